@@ -1,0 +1,1 @@
+"""How to hit a target: builds, the runtime inside the program, and the campaign that drives it."""

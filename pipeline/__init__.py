@@ -1,0 +1,1 @@
+"""What the user touches: the command line, the Luigi tasks and the output folder."""
