@@ -1,0 +1,1 @@
+"""Reports in, findings out: a module for each format."""
