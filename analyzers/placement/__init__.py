@@ -1,0 +1,1 @@
+"""The parts from which `analyzers.locate` finds a finding's place in a build."""
