@@ -21,6 +21,17 @@ MAX_FAILURES = 3
 Locator = Callable[[Code], str | None]
 
 
+def unsymbolized(text: str) -> list[Code]:
+    """The frames of a text that have neither a name nor a source line."""
+    frames = filter(None, map(FRAME.search, text.split("\n")))
+    return [code for frame in frames if (code := _bare_code(frame["body"] or ""))]
+
+
+def _bare_code(body: str) -> Code | None:
+    name, code = split_code(body.rstrip())
+    return None if name else code
+
+
 class Symbolizer:
     """One llvm-symbolizer, started at the first question, and its answers so far.
 
@@ -59,8 +70,8 @@ class Symbolizer:
                 continue
             number, body = int(frame["number"]), (frame["body"] or "").rstrip()
             added = added if number else 0
-            name, code = split_code(body)
-            binary = locate(code) if code and not name else None
+            code = _bare_code(body)
+            binary = locate(code) if code else None
             bodies = self._describe(binary, code) if binary and code else []
             margin, address = line[: frame.start()], frame["address"]
             if bodies or added:

@@ -9,7 +9,7 @@ from analyzers.model import Crash, Finding, Frame, Origin, State
 from analyzers.readers.frames import project_frames
 from analyzers.readers.gdb import read_gdb
 from analyzers.readers.lines import plain_lines
-from analyzers.readers.result import Result
+from analyzers.readers.result import LEFT_OUT, Result
 from analyzers.readers.sanitizers import read_bare_stack, read_sanitizers
 from analyzers.readers.valgrind import read_valgrind
 
@@ -31,7 +31,7 @@ def read_crashes(text: str) -> list[Crash]:
     return [crash for _, crash in sorted(found, key=lambda entry: entry[0])]
 
 
-def dump_results(crashes: Sequence[Crash]) -> Iterator[Result]:
+def dump_results(crashes: Sequence[Crash]) -> Iterator[Result | None]:
     """One finding a bug. An indirect leak goes away with the direct one that holds it, if there is one."""
     has_direct_leak = any(crash.kind in ("direct-leak", "Leak_DefinitelyLost") for crash in crashes)
     for crash in _without_echoes(crashes):
@@ -51,7 +51,7 @@ def dump_results(crashes: Sequence[Crash]) -> Iterator[Result]:
             level="error",
             wild=crash.wild,
         )
-        yield Result(finding, left_out=has_direct_leak and crash.kind == "indirect-leak")
+        yield LEFT_OUT if has_direct_leak and crash.kind == "indirect-leak" else Result(finding)
 
 
 def _project_states(crash: Crash) -> tuple[State, ...]:

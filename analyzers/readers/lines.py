@@ -18,9 +18,13 @@ _MARGINS = (
 _MARGIN = re.compile(rf"^(?:(?:{'|'.join(_MARGINS)}) ?){{1,4}}", re.MULTILINE)
 
 
+def without_colour(text: str) -> str:
+    return _COLOUR.sub("", text)
+
+
 def plain_lines(text: str) -> list[str]:
     """Indentation is kept, since it marks the lines that gdb has wrapped."""
-    text = _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+    text = without_colour(text).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
     return [line.rstrip() for line in _MARGIN.sub("", text).split("\n")]
 
 

@@ -6,11 +6,12 @@ from analyzers.model import Finding
 
 
 class Result(Struct, frozen=True, gc=False):
-    """A finding that has neither id nor report yet, with what the configuration and the id are matched against."""
+    """A finding that has neither id nor report yet."""
 
     finding: Finding
-    cwes: tuple[int, ...] = ()
     # Source text at the finding, where the report quotes it.
     snippet: str = ""
-    # Suppressed, passing, or about something other than C and C++.
-    left_out: bool = False
+
+
+# Stands for a result that is counted and not audited: suppressed, passing, or a change outside C and C++.
+LEFT_OUT = None
