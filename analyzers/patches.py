@@ -1,0 +1,87 @@
+"""Places one change of a patch: on whichever side the tree is, its lines and the operations that they guard."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from analyzers.model import Change, Finding
+from analyzers.placement.code import Code, Listing
+from analyzers.placement.files import Absent, Files
+from analyzers.placement.guards import follow
+from analyzers.placement.values import touched_by
+from analyzers.statements import Source
+from analyzers.target import Place
+
+
+class _Fit(Struct, frozen=True, order=True):
+    """Where one side of a change lies. The least is the best: most context, then nearest, then most lines."""
+
+    context_dropped: int
+    distance: int
+    minus_length: int
+    line: int
+    applied: bool
+
+
+def place_change(code: Code, files: Files, finding: Finding, file: str, change: Change) -> tuple[Place, str]:
+    """The change's place, and a note that says which side the tree is on."""
+    listings = filter(None, map(code.listing, files.candidates(finding, file)))
+    fitting = [(fit, listing) for listing in listings if (fit := min(_fits(listing.source, change), default=None))]
+    if not fitting:
+        raise Absent("The patch fits this file neither as it was before the change nor as it is after it.")
+    if len(fitting) > 1:
+        raise files.ambiguity(file, [listing.path for _, listing in fitting])
+    fit, listing = fitting[0]
+    side = "The patch is applied in this tree." if fit.applied else "The patch is not applied in this tree."
+    lines = range(fit.line, fit.line - fit.minus_length)
+    if place := _place(code, listing, lines, change):
+        return place, side
+    if code.is_compiled_out(listing, fit.line):
+        raise Absent(f"{side} Line {fit.line} is compiled out of this build.")
+    raise Absent(f"{side} The change has no code here, and guards no operation that could fail.")
+
+
+def _place(code: Code, listing: Listing, lines: range, change: Change) -> Place | None:
+    if code.is_compiled_out(listing, lines.start) and not any(code.refs_on(*listing.presumed(at)) for at in lines):
+        return None
+    statements = listing.source.statements_between(lines.start, lines.stop - 1)
+    changed = [code.parse(listing, statement) for statement in statements]
+    own, called = follow(code, listing, lines, changed, touched_by(change))
+    spans = [span for parsed in changed if parsed.all_refs for span in parsed.spans()]
+    place = code.place([*spans, *own], listing.path, lines.start)
+    # What callees do with the values is matched, but not aimed at: other callers run it too.
+    return place and replace(place, spans=tuple(dict.fromkeys([*place.spans, *called])))
+
+
+def _fits(source: Source, change: Change) -> Iterator[_Fit]:
+    """Each side's occurrences, white space aside. With less than all its context, a side must be unique."""
+    text, index = _index(source)
+    before, after = _squeezed(change.before), _squeezed(change.after)
+    most = max(len(before), len(after))
+    for applied, side, expected in ((False, change.removed, change.old_line), (True, change.added, change.new_line)):
+        for dropped in range(max(most, 1)):
+            above, below = before[max(len(before) - most + dropped, 0) :], after[: most - dropped]
+            wanted = [*above, *_squeezed(side), *below]
+            rarest = min(range(len(wanted)), key=lambda at: len(index.get(wanted[at], ())), default=None)
+            starts = [at - rarest for at in index.get(wanted[rarest], ())] if rarest is not None else []
+            starts = [start for start in starts if start >= 0 and text[start : start + len(wanted)] == wanted]
+            if dropped == 0 or len(starts) == 1:
+                for line in (start + len(above) + 1 for start in starts):
+                    yield _Fit(dropped, abs(line - expected), -len(side), line, applied)
+
+
+# A patch's changes come file by file.
+@lru_cache(maxsize=1)
+def _index(source: Source) -> tuple[list[bytes], dict[bytes, list[int]]]:
+    text = [b"".join(line.encode("latin-1").split()) for line in source.lines]
+    index = defaultdict(list)
+    for at, line in enumerate(text):
+        index[line].append(at)
+    return text, index
+
+
+def _squeezed(lines: Sequence[str]) -> list[bytes]:
+    return [b"".join(line.encode(errors="replace").split()) for line in lines]
