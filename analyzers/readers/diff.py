@@ -16,7 +16,6 @@ from analyzers.readers.result import LEFT_OUT, Result
 _C_FILE = re.compile(r"\.(?:[ch]|[ch](?:pp|xx|\+\+)|cc|hh|inc|inl|ipp|tcc|tpp)$", re.IGNORECASE)
 # Git's own prefixes, with those of `diff.mnemonicPrefix`.
 _PREFIX = re.compile(r"^[abciow]/")
-_NO_FILE = "/dev/null"
 
 
 def read_patch(text: str) -> Iterator[Result | None]:
@@ -32,13 +31,15 @@ def read_patch(text: str) -> Iterator[Result | None]:
     for file in files:
         path = _path(file.source_file, file.target_file)
         changes = [change for hunk in file for change in _changes(hunk)] if _C_FILE.search(path) else []
-        yield from [_result(path, change) for change in changes] or [LEFT_OUT]
+        yield from (_result(path, change) for change in changes)
+        if not changes:
+            yield LEFT_OUT
 
 
 def _path(source: str, target: str) -> str:
-    """The file's new name, or its old one if it is deleted. Equal names on both sides have no prefix."""
+    """The new name, or the old one beside `/dev/null` or `x.c.new`. Equal names on both sides have no prefix."""
     old, new = _unquoted(source), _unquoted(target)
-    name = old if new == _NO_FILE else new
+    name = new if _C_FILE.search(new) else old
     return name if old == new else _PREFIX.sub("", name)
 
 

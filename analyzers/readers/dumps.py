@@ -10,12 +10,12 @@ from analyzers.readers.frames import project_frames
 from analyzers.readers.gdb import read_gdb
 from analyzers.readers.lines import plain_lines
 from analyzers.readers.result import LEFT_OUT, Result
-from analyzers.readers.sanitizers import read_bare_stack, read_sanitizers
+from analyzers.readers.sanitizers import HEADER_WORD, read_bare_stack, read_sanitizers
 from analyzers.readers.valgrind import read_valgrind
 
 # A text without these marks is not worth a reader's pass over its lines.
 _READERS = (
-    (re.compile(r"Sanitizer|libFuzzer|irect leak of|runtime error: "), read_sanitizers),
+    (HEADER_WORD, read_sanitizers),
     (re.compile(r" at 0x[0-9A-Fa-f]+: "), read_valgrind),
     (re.compile(r" \((?:\w+=|\)|\.\.\.\)|\r?\n)"), read_gdb),
 )

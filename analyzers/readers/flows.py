@@ -28,14 +28,18 @@ _LEAK_AT_ALLOCATION = re.compile(r"cpp/memory-never-freed|leakReturnValNotUsed|l
 
 _ALLOCATOR = r"\w*(?:alloc|strn?dup)\w*"
 _FAILS = re.compile(
-    rf"Reallocation failed|(?:when|Assuming that) .{_ALLOCATOR}. fails|this call could return NULL"
+    rf"(?:when|Assuming that) .{_ALLOCATOR}. fails|this call could return NULL"
     r"|Assuming allocation function fails|\(null case\)"
 )
+# Clang tells of a failed realloc at the test of its result, some steps after the call.
+_REALLOCATION_FAILED = re.compile(r"^Reallocation failed")
+_REALLOCATES = re.compile(r"^Attempt to reallocate memory")
 _MAY_RETURN_NULL = re.compile(rf"(?:call to|from|^) ?[`'\"]?{_ALLOCATOR}\b|may be NULL")
 _ASSUMED_NULL = re.compile(
     r"[Aa]ssuming (?:(?:field )?['‘](.{1,200})['’]|pointer value) is (?:equal to )?(?:null|NULL|nullptr)$"  # noqa: RUF001
     r"|\(when ['‘](.{1,200})['’] is NULL\)"  # noqa: RUF001
 )
+_TRACKED = re.compile(rf"{_ALLOCATED.pattern}|^Returned allocated memory")
 _ASSIGNED = re.compile(r"^'(.+)' initialized here|^Value assigned to (?:field )?'(.+)'")
 # Cppcheck's SARIF has no words for its steps: these rules fail the allocation at the first.
 _FIRST_STEP_FAILS = re.compile(r"OutOfMemory$|memleakOnRealloc$")
@@ -77,6 +81,10 @@ class Flow:
             return stack(steps[0] if steps else self._last)
         if (found := _last(steps, _FAILS)) is not None:
             return stack(steps[found])
+        if (failed := _last(steps, _REALLOCATION_FAILED)) and (
+            found := _last(steps[:failed], _REALLOCATES)
+        ) is not None:
+            return stack(steps[found])
         is_null = bug_class == BugClass.NULL_DEREFERENCE
         if is_null and (found := _last(steps, _MAY_RETURN_NULL, ("acquire", "returned_null"))) is not None:
             return stack(steps[found])
@@ -107,11 +115,12 @@ def _source_of_null(before: Sequence[Step], test: Step) -> tuple[Frame, ...]:
         assigned = _ASSIGNED.search(step.text)
         if assigned and name in (None, assigned[1], assigned[2]):
             return stack(step, Frame(None, step.frame.file, step.frame.line))
-    line = test.frame.line
-    if line is None:
+    if test.frame.line is None:
         return ()
-    # A branch or the tracked object's own allocation on the line above rules that line out.
-    taken = any(
-        step.frame.line == line - 1 and not step.text.startswith(("...", "Call", "Return")) for step in same_call
-    )
-    return stack(test, Frame(None, test.frame.file, line if taken else max(line - 1, 1), end_line=line))
+    # The flow shows no step for an allocation that it does not track, so that lies on this line or just above.
+    line = test.frame.line
+    tracked = {step.frame.line for step in same_call if _TRACKED.search(step.text)}
+    above = line - 2 if line - 1 in tracked else line - 1
+    if name is None or above < 1 or above in tracked:
+        return stack(test, Frame(None, test.frame.file, line))
+    return stack(test, Frame(None, test.frame.file, above, end_line=line if above == line - 1 else above))

@@ -79,7 +79,7 @@ def _stops(lines: Sequence[str]) -> list[_Stop]:
     stops = [_Stop(0, 0)]
     thread: str | None = None
     run = 0
-    for index, line in enumerate(lines):
+    for index, line in enumerate(map(str.lstrip, lines)):
         stop = stops[-1]
         if "#" in line and (found := _frame(lines, index)):
             if thread in (None, stop.thread):
@@ -104,12 +104,11 @@ def _stops(lines: Sequence[str]) -> list[_Stop]:
 def _add(stops: list[_Stop], index: int, number: int, frame: Frame, end: int) -> None:
     """A second `#0` repeats the stop's stack (a core file, `bt full`) if it is the same, and else starts another."""
     stop = stops[-1]
-    if number == 0 and stop.frames and frame != stop.frames[0]:
-        stops.append(stop := _Stop(index, index, run=stop.run))
-    if number == 0 and stop.depth and stop.signal is None and not stop.at_breakpoint:
+    announced = stop.signal or stop.at_breakpoint
+    if number == 0 and stop.frames and (frame != stop.frames[0] or (stop.depth and not announced)):
         stops.append(stop := _Stop(index, index, run=stop.run))
     if number > stop.depth or not stop.frames:
-        stop.start = stop.start if stop.frames or stop.signal or stop.at_breakpoint else index
+        stop.start = stop.start if stop.frames or announced else index
         stop.frames.append(frame)
         stop.depth, stop.end = number, end
 

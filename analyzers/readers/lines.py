@@ -23,7 +23,7 @@ def without_colour(text: str) -> str:
 
 
 def plain_lines(text: str) -> list[str]:
-    """Indentation is kept, since it marks the lines that gdb has wrapped."""
+    """Indentation is kept, so that a dump can be quoted as its tool wrote it."""
     text = without_colour(text).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
     return [line.rstrip() for line in _MARGIN.sub("", text).split("\n")]
 

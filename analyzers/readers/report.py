@@ -13,7 +13,7 @@ from analyzers.readers.dumps import dump_results, read_crashes
 from analyzers.readers.lines import without_colour
 from analyzers.readers.result import Result
 from analyzers.readers.sarif import read_sarif
-from analyzers.readers.svf import is_svf, read_svf_json, read_svf_text
+from analyzers.readers.svf import is_clean_svf_run, read_svf_json, read_svf_text
 
 # A format shows itself within this many characters.
 HEAD = 1 << 16
@@ -66,7 +66,7 @@ def _results(text: str, classifier: Classifier, symbolize: Callable[[str], str])
     known = False
     if '"runs"' in text or '"Defects"' in text or '"$schema"' in text[:HEAD]:
         for document in json_documents(text):
-            if "runs" in document and type(parse(document["runs"], int)) is not int:
+            if "runs" in document and parse(document["runs"], int) is None:  # a fuzzer's log counts its runs
                 known = True
                 yield from read_sarif(document, classifier)
             elif "Defects" in document:
@@ -77,14 +77,15 @@ def _results(text: str, classifier: Classifier, symbolize: Callable[[str], str])
 
 
 def _text_results(text: str, symbolize: Callable[[str], str]) -> list[Result | None]:
-    results: list[Result | None] = list(read_svf_text(text)) if is_svf(text) else []
+    results: list[Result | None] = list(read_svf_text(text))
     crashes = read_crashes(symbolize(text))
     results += dump_results(crashes)
     if results and not any(result.finding.states for result in results if result):
         frames = (frame for crash in crashes for state in crash.states for frame in state.frames)
         if modules := sorted({frame.module for frame in frames if frame.module and not frame.function}, key=len):
             raise InputError(_unsymbolized(modules))
-    if results or not text.strip() or is_svf(text) or _CLEAN_VALGRIND in text:  # SVF is silent if it finds nothing
+    # An empty file is a report too: SVF prints nothing when it finds nothing.
+    if results or not text.strip() or is_clean_svf_run(text) or _CLEAN_VALGRIND in text:
         return results
     if _is_patch(text):
         return list(_patch(text))

@@ -27,7 +27,7 @@ _ERROR = re.compile(
 _LEAK = re.compile(r"(Direct|Indirect) leak of \d+ byte\(s\) in \d+ object\(s\)")
 _CHECK = re.compile(r"(?::(\d+)(?::(\d+))?|\)|<unknown>): runtime error: (.*)")
 # Every header holds one of these words, which are far cheaper to look for.
-_HEADER_WORD = re.compile(r"Sanitizer|libFuzzer|irect leak of|runtime error: ")
+HEADER_WORD = re.compile(r"Sanitizer|libFuzzer|irect leak of|runtime error: ")
 _SUMMARY = re.compile(r"SUMMARY: \w+: (\S+)")
 _ROLES = (
     (re.compile(r"freed by thread"), Role.FREE),
@@ -72,11 +72,17 @@ def read_bare_stack(lines: Sequence[str]) -> Crash | None:
 
 
 def _is_header(line: str) -> bool:
-    return bool(_HEADER_WORD.search(line) and (_ERROR.search(line) or _CHECK.search(line) or _LEAK.search(line)))
+    return bool(HEADER_WORD.search(line) and (_ERROR.search(line) or _CHECK.search(line) or _LEAK.search(line)))
 
 
 def _until_summary(block: Sequence[str]) -> Sequence[str]:
-    end = next((index for index, line in enumerate(block) if index and "SUMMARY: " in line), len(block))
+    """GCC's UBSan prints no summary, and a pasted dump may lack it: then the last frame ends the report."""
+    end = 0
+    for index, line in enumerate(block):
+        if index and "SUMMARY: " in line:
+            return block[: index + 1]
+        if FRAME.search(line) or _DETAIL.search(line):
+            end = index
     return block[: end + 1]
 
 

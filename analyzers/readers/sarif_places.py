@@ -4,7 +4,7 @@ Reading one also rewrites it, so that it needs no index into the rest of its run
 """
 
 import re
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from analyzers.model import Frame
 from analyzers.readers.documents import Json, Lazy, as_list, as_object, as_objects, as_text, item_at, parse
@@ -94,17 +94,20 @@ class Places:
     def _resolve(self, uri: str, base: str) -> tuple[str, str, str | None]:
         """The URI under its chain of bases, the base at which the chain ends undefined, and the path."""
         seen = set()
-        while base not in seen and not _ABSOLUTE.match(uri):
+        while not _ABSOLUTE.match(uri):
             seen.add(base)
             defined = self._bases.get(base)
             prefix = as_text(as_object(defined).get("uri", defined))
             if not prefix:
                 break
             uri, base = prefix.removesuffix("/") + "/" + uri, as_text(as_object(defined).get("uriBaseId"))
+            if base in seen:
+                base = ""
+                break
         path = _DRIVE.sub("", unquote(_FILE_SCHEME.sub("", uri)))
         # Infer writes `file:relative/path`, and the file's absolute path where a base's name belongs.
         if base.startswith("/") and base.endswith(f"/{path}"):
-            path = base
+            uri, path = f"file://{quote(base)}", base
         return uri, "" if _ABSOLUTE.match(uri) else base, path or None
 
 

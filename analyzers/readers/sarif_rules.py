@@ -74,7 +74,7 @@ class Rules:
 
     def taxa_cwes(self, references: list[Json]) -> tuple[int, ...]:
         """The CWEs among references to taxa, whose indexes are replaced by names."""
-        cwes = []
+        cwes: list[int] = []
         for reference in references:
             component = as_object(reference.get("toolComponent"))
             taxonomy = item_at(self._taxonomies, component.pop("index", None))

@@ -36,21 +36,22 @@ _JSON_LABELS = {
     "FullBufferOverflow": "FullOverflow",
     "PartialBufferOverflow": "PartialOverflow",
 }
-_AT = r" at : \("
-_REPORT = re.compile(rf"([A-Z][A-Za-z]{{1,30}}(?: [A-Z][a-z]{{1,20}}){{0,3}}) : ?[a-z ]{{1,30}}{_AT}(.*)")
+_AT = " at : ("
+_REPORT = re.compile(rf"([A-Z][A-Za-z]{{1,30}}(?: [A-Z][a-z]{{1,20}}){{0,3}}) : ?[a-z ]{{1,30}}{re.escape(_AT)}(.*)")
 _FIELD = re.compile(r'"?\b(ln|cl|fl|file)"?: *(?:"([^"]*)"|([^\s,})]+))')
 # What is left of a run that found nothing: its statistics, or AE's count.
 _CLEAN_RUN = re.compile(r"\*{5}General Stats\*{5}|\(0 found\)#{5}")
+_CRASHED = re.compile(r"Assertion .{1,500} failed|Segmentation fault|Aborted")
 
 
-def is_svf(text: str) -> bool:
-    return bool(re.search(_AT, text) or _CLEAN_RUN.search(text))
+def is_clean_svf_run(text: str) -> bool:
+    return bool(_CLEAN_RUN.search(text)) and not _CRASHED.search(text)
 
 
 def read_svf_text(text: str) -> Iterator[Result]:
     """AE lists its findings a second time as LLVM IR, without labels, and those are passed over."""
-    for line in plain_lines(text):
-        if " at : (" in line and (report := _REPORT.search(line)):
+    for line in plain_lines(text) if _AT in text else ():
+        if _AT in line and (report := _REPORT.search(line)):
             fields = {name: quoted or bare for name, quoted, bare in _FIELD.findall(report[2])}
             yield _result(report[1], dict(fields), None, "compile with -g")
 
