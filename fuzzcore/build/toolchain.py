@@ -3,6 +3,7 @@
 import atexit
 import functools
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -103,6 +104,22 @@ def tail(output: bytes) -> str:
 def cache_folder() -> Path:
     """The user's cache folder, or a private one that lasts as long as this process where that cannot be written."""
     return _writable(platformdirs.user_cache_path("vouchfuzz"))
+
+
+def is_plain(path: Path) -> bool:
+    """Whether `path` survives make, libtool and a shell that does not quote it."""
+    return re.fullmatch(r"[A-Za-z0-9_./-]+", str(path)) is not None
+
+
+def plain_folder() -> Path:
+    """A lasting folder of this user's own, whose real path is plain."""
+    if is_plain(folder := cache_folder().resolve()):
+        return folder
+    folder = Path("/var/tmp" if os.access("/var/tmp", os.W_OK) else "/tmp").resolve() / f"vouchfuzz-{os.getuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():
+        raise AuditError(f"{folder} belongs to another user. Set XDG_CACHE_HOME to a path with no spaces or accents.")
+    return folder
 
 
 @functools.cache
