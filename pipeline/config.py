@@ -125,7 +125,8 @@ _MAX_BYTES = 1 << 47
 
 def schema() -> dict[str, Any]:
     """The JSON schema of `audit.yaml`, for editors."""
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(AuditFile)}
+    described = msgspec.json.decode(msgspec.json.encode(msgspec.json.schema(AuditFile)))
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **described}
 
 
 def load(path: Path, **overrides: object) -> Config:
