@@ -154,6 +154,9 @@ class _Locator:
 
     def _failed_allocation(self, finding: Finding) -> tuple[Place, ...]:
         if frames := project_frames(finding.failed_allocation):
+            if (last := frames[-1]).end_line and not last.column:
+                # Whole lines that end in the test of a pointer: the test says which allocation is meant.
+                frames = (*frames[:-1], replace(last, line=last.end_line))
             with suppress(Absent):
                 (state,), _ = self._states(finding, [State(Role.ALLOCATE, frames)])
                 return self._allocations.failing(state.places)

@@ -1,0 +1,1 @@
+witnesses: [aU, bU, cU, dU]
