@@ -10,7 +10,7 @@ from unidiff import PatchSet, UnidiffParseError
 
 from analyzers.errors import InputError
 from analyzers.model import BugClass, Change, Finding, Frame, Origin, Role, State
-from analyzers.readers.lines import without_colour
+from analyzers.readers.lines import with_newlines, without_colour
 from analyzers.readers.result import LEFT_OUT, Result
 
 _C_FILE = re.compile(r"\.(?:[ch]|[ch](?:pp|xx|\+\+)|cc|hh|inc|inl|ipp|tcc|tpp)$", re.IGNORECASE)
@@ -22,7 +22,7 @@ def read_patch(text: str) -> Iterator[Result | None]:
     if "\n@@@ " in text:
         raise InputError("it is the combined diff of a merge; compare with one parent: `git diff MERGE^ MERGE`")
     try:
-        files = PatchSet(without_colour(text).replace("\r\n", "\n"))
+        files = PatchSet(with_newlines(without_colour(text)))
     # The parser meets some misplaced header lines with Python's own errors.
     except (UnidiffParseError, AttributeError, UnboundLocalError, ValueError) as error:
         raise InputError(f"the patch is damaged or cut short ({str(error).strip()})") from None

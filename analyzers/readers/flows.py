@@ -39,7 +39,6 @@ _ASSUMED_NULL = re.compile(
     r"[Aa]ssuming (?:(?:field )?['‘](.{1,200})['’]|pointer value) is (?:equal to )?(?:null|NULL|nullptr)$"  # noqa: RUF001
     r"|\(when ['‘](.{1,200})['’] is NULL\)"  # noqa: RUF001
 )
-_TRACKED = re.compile(rf"{_ALLOCATED.pattern}|^Returned allocated memory")
 _ASSIGNED = re.compile(r"^'(.+)' initialized here|^Value assigned to (?:field )?'(.+)'")
 # Cppcheck's SARIF has no words for its steps: these rules fail the allocation at the first.
 _FIRST_STEP_FAILS = re.compile(r"OutOfMemory$|memleakOnRealloc$")
@@ -110,17 +109,9 @@ def _source_of_null(before: Sequence[Step], test: Step) -> tuple[Frame, ...]:
     """Where a pointer that is assumed null may come from. Only the compiled code can tell if that allocates."""
     assumed = _ASSUMED_NULL.search(test.text)
     name = assumed and (assumed[1] or assumed[2])
-    same_call = [step for step in before if step.call is test.call]
-    for step in reversed(same_call):
-        assigned = _ASSIGNED.search(step.text)
+    for step in reversed(before):
+        assigned = _ASSIGNED.search(step.text) if step.call is test.call else None
         if assigned and name in (None, assigned[1], assigned[2]):
             return stack(step, Frame(None, step.frame.file, step.frame.line))
-    if test.frame.line is None:
-        return ()
-    # The flow shows no step for an allocation that it does not track, so that lies on this line or just above.
-    line = test.frame.line
-    tracked = {step.frame.line for step in same_call if _TRACKED.search(step.text)}
-    above = line - 2 if line - 1 in tracked else line - 1
-    if name is None or above < 1 or above in tracked:
-        return stack(test, Frame(None, test.frame.file, line))
-    return stack(test, Frame(None, test.frame.file, above, end_line=line if above == line - 1 else above))
+    # The flow shows no step for an allocation that it does not track: placement looks back from the test.
+    return stack(test, Frame(None, test.frame.file, test.frame.line))

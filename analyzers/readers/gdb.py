@@ -11,7 +11,8 @@ from analyzers.readers.signals import abort_class, bad_access, lines_before
 _START = re.compile(r"(?:^\s*+|\(gdb\) |`)#(\d{1,7}) +(?:0x[0-9a-f]+ in )?(?!0x)(.*)")
 # The argument list, as against the parentheses of a C++ name or a sanitizer's `(module+0x1f)`.
 _ARGUMENTS = re.compile(r" \((?: ?[\w$#@]+=|(?:\.\.\.)?\)(?: at | from |`*$)|$)")
-_PLACE = re.compile(r"(?:at (.+):(\d+)|from (.+?))`*$")
+_PLACE = re.compile(r"at (.+?):(\d+)\b|from ([^`]+)")
+_CONTINUES = re.compile(r"at |from |\((?!gdb\))|\w+=")
 _HANDLER = "<signal handler called>"
 _SIGNAL = re.compile(
     r"(?:Thread (\d+)[^\n]{0,80} received|Program received|terminated with) signal (SIG\w+)(, [\w /-]+)?"
@@ -123,9 +124,7 @@ def _frame(lines: Sequence[str], index: int) -> tuple[int, Frame, int] | None:
         return int(start[1]), Frame(_HANDLER), end
     for line in lines[end : end + _WRAPPED_LINES]:
         more = line.strip()
-        if not (more.startswith(("at ", "from ", "(")) or (text.endswith((",", "(")) and more[:1] != "#")):
-            break
-        if more.startswith("(gdb)") or _place(text):
+        if _place(text) or not (_CONTINUES.match(more) or (text.endswith((",", "(")) and more[:1] != "#")):
             break
         text, end = f"{text} {more}", end + 1
     arguments = _ARGUMENTS.search(text)

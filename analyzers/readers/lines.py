@@ -3,6 +3,8 @@
 import re
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,32}[A-Za-z]")
+# A file that had CRLF already ends its lines in two returns once it is converted again.
+_LINE_END = re.compile(r"\r(?:\r?\n)?")
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
 _TIME = rf"(?:\d{{4}}[-/]\d\d[-/]\d\d[T ])?{_CLOCK}"
 _MARGINS = (
@@ -22,9 +24,13 @@ def without_colour(text: str) -> str:
     return _COLOUR.sub("", text)
 
 
+def with_newlines(text: str) -> str:
+    return _LINE_END.sub("\n", text)
+
+
 def plain_lines(text: str) -> list[str]:
     """Indentation is kept, so that a dump can be quoted as its tool wrote it."""
-    text = without_colour(text).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+    text = with_newlines(without_colour(text)).replace("\xa0", " ")
     return [line.rstrip() for line in _MARGIN.sub("", text).split("\n")]
 
 

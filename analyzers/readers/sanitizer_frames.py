@@ -11,7 +11,8 @@ FRAME = re.compile(r"#(?P<number>\d{1,6}) +(?P<address>0x[0-9a-f]{1,16})(?: +(?P
 
 _BUILD_ID = re.compile(r" \(BuildId: ([0-9a-f]+)\)$")
 _OFFSET = re.compile(r"\+0x([0-9a-f]{1,16})\)$")
-_POSITION = re.compile(r":(\d+)(?::(\d+))?$")
+# People annotate the frames that they paste.
+_POSITION = re.compile(r":(\d+)(?::(\d+))?(?:[\s`].*)?$")
 _ABSOLUTE_PATH = re.compile(r" (?:/\S|[A-Za-z]:[\\/]|\.\.?/)")
 _C_FUNCTION = re.compile(r"(?!operator\b)[\w.$]+ (?=[^(<]*$)")
 _FILE_NAME = re.compile(r"\.[A-Za-z+]{1,4}$")

@@ -36,8 +36,8 @@ _JSON_LABELS = {
     "FullBufferOverflow": "FullOverflow",
     "PartialBufferOverflow": "PartialOverflow",
 }
-_AT = " at : ("
-_REPORT = re.compile(rf"([A-Z][A-Za-z]{{1,30}}(?: [A-Z][a-z]{{1,20}}){{0,3}}) : ?[a-z ]{{1,30}}{re.escape(_AT)}(.*)")
+_MARK = re.compile(r"at\s:\s\(")
+_REPORT = re.compile(r"([A-Z][A-Za-z]{1,30}(?: [A-Z][a-z]{1,20}){0,3}) : ?[a-z ]{1,30} at : \((.*)")
 _FIELD = re.compile(r'"?\b(ln|cl|fl|file)"?: *(?:"([^"]*)"|([^\s,})]+))')
 # What is left of a run that found nothing: its statistics, or AE's count.
 _CLEAN_RUN = re.compile(r"\*{5}General Stats\*{5}|\(0 found\)#{5}")
@@ -50,8 +50,8 @@ def is_clean_svf_run(text: str) -> bool:
 
 def read_svf_text(text: str) -> Iterator[Result]:
     """AE lists its findings a second time as LLVM IR, without labels, and those are passed over."""
-    for line in plain_lines(text) if _AT in text else ():
-        if _AT in line and (report := _REPORT.search(line)):
+    for line in plain_lines(text) if _MARK.search(text) else ():
+        if _MARK.search(line) and (report := _REPORT.search(line)):
             fields = {name: quoted or bare for name, quoted, bare in _FIELD.findall(report[2])}
             yield _result(report[1], dict(fields), None, "compile with -g")
 

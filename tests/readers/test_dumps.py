@@ -23,6 +23,7 @@ STACK = "    #0 0x51 in f /p/a.c:3:9\n    #1 0x52 in main /p/a.c:8:2\n"
         ("in f /my code/a (1).c:3:1", Frame("f", "/my code/a (1).c", 3, 1)),
         ("in f my code/a.c:3", Frame("f", "my code/a.c", 3)),
         ("in f C:\\my code\\a.c:3", Frame("f", "C:\\my code\\a.c", 3)),
+        ("in f /p/a.c:3:1  <-- here", Frame("f", "/p/a.c", 3, 1)),
         ("in f /p/a.c:0:0", Frame("f", "/p/a.c")),
         ("(/my (old) build/x+0x1f)", Frame(module="/my (old) build/x")),
         ("(<unknown module>)", Frame()),
@@ -151,7 +152,7 @@ def test_a_core_file_prints_its_first_frame_twice_and_gives_one_finding():
 
 
 def test_gdb_skips_the_programs_own_signal_handler():
-    text = "#0  on_crash (n=11) at a.c:1\n#1  <signal handler called>\n#2  0x01 in f () at a.c:3\n"
+    text = "#0  on_crash (n=11) at a.c:1\n#1  <signal handler called>\n#2  0x01 in f () at a.c:3 <-- here\n"
     assert spelled(findings(text)[0]) == "use f:3"
 
 

@@ -43,8 +43,9 @@ def test_a_dump_in_a_commit_message_is_not_a_finding():
     assert findings(mail) == findings(PATCH)
 
 
-def test_crlf_and_colour_change_nothing():
-    assert findings("".join(f"\x1b[32m{line}\x1b[m\r\n" for line in PATCH.splitlines())) == findings(PATCH)
+@pytest.mark.parametrize("end", ["\r\n", "\r", "\r\r\n"])
+def test_line_ends_and_colour_change_nothing(end):
+    assert findings("".join(f"\x1b[32m{line}\x1b[m{end}" for line in PATCH.splitlines())) == findings(PATCH)
 
 
 def test_a_hunk_without_context_says_where_its_lines_would_start():

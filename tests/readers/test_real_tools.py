@@ -155,13 +155,13 @@ def test_another_build_of_the_binary_is_not_used(program, tmp_path):
         ingest([report], tmp_path, None)
 
 
-def test_clangs_flows_name_the_allocation_that_fails(tmp_path):
+def test_clangs_flows_name_the_allocation_that_fails_or_the_test_of_its_result(tmp_path):
     toolchain = Toolchain.find()
     (tmp_path / "a.c").write_text(LEAKS)
     toolchain.run([*toolchain.clang, "--analyze", "--analyzer-output", "sarif", "a.c", "-o", "a.sarif"], cwd=tmp_path)
     found = findings(Path(tmp_path, "a.sarif").read_bytes())
     assert [(each.bug_class, each.line, each.failed_allocation[-1].line) for each in found] == [
-        ("leak", 6, 5),
+        ("leak", 6, 6),
         ("leak", 13, 12),
         ("null-dereference", 20, 17),
     ]

@@ -123,6 +123,7 @@ PASTED = {
     "colour": lambda text: "".join(f"\x1b[1m\x1b[31m{line}\x1b[0m\n" for line in text.split("\n")).encode(),
     "binary": lambda text: b"\xff\xfe\x00" + bytes(range(256)) + text.encode(),
     "markdown": lambda text: f"### Crash\n\nSee #12 (again):\n\n```text\n{text}\n```\n\nThanks!\n".encode(),
+    "web page": lambda text: text.replace(" ", "\xa0").encode(),
     "quoted": each_line("> "),
     "indented": each_line("    "),
     "github": each_line("2025-03-04T05:06:07.1234567Z "),
