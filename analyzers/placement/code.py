@@ -9,13 +9,14 @@ from functools import cached_property
 
 from analyzers.model import Frame
 from analyzers.paths import PathIndex
-from analyzers.placement.expressions import Tree
+from analyzers.placement.expressions import Form, Tree
 from analyzers.placement.names import SEPARATOR, bare_name
 from analyzers.program import Kind, Op, OpRef, Program
 from analyzers.readers.frames import is_runtime
 from analyzers.statements import Source, Statement
 from analyzers.target import Place, Span
 
+CALLS = frozenset({Kind.CALL})
 # Debug information has 16 bits for a column.
 _LAST_COLUMN = 0xFFFF
 _LINE_DIRECTIVE = re.compile(r"[ \t]*#[ \t]*(?:line[ \t]+)?(\d{1,10})\b(?:[ \t]*\"([^\"]*)\")?")
@@ -58,6 +59,10 @@ class Parsed(Tree):
                 at[line, code.op(ref).column].append(ref)
         self.refs = [at.get((token.line, token.column), []) for token in statement]
         self.all_refs = [ref for refs in self.refs for ref in refs]
+        for node in self.root.walk():
+            # A method's call is at its name, but one through a member that is a pointer is at the start.
+            if node.form == Form.CALL and not self.has([node.anchor], CALLS) and self.has([node.first], CALLS):
+                node.anchor = node.first
 
     def has(self, tokens: Iterable[int], kinds: frozenset[Kind]) -> bool:
         return any(self.code.op(ref).kind in kinds for token in tokens for ref in self.refs[token])

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from analyzers.model import BugClass, Frame, Role
 from analyzers.placement.allocations import Allocations
-from analyzers.placement.code import Code
-from analyzers.placement.operands import CALLS, EVERY_KIND, Sought
+from analyzers.placement.code import CALLS, Code
+from analyzers.placement.operands import EVERY_KIND, Sought
 from analyzers.program import Kind, OpRef
 
 # An optimized build loses the frames of tail calls, rarely more than this many in a row.

@@ -38,10 +38,10 @@ class Files:
         """The file of one of a state's frames."""
         frame, code = frames[depth], self._code
         files: Sequence[str]
-        if frame.file:
+        if frame.file and (frame.line or not code.named(frame.function)):
             files = self.candidates(finding, frame.file)
         else:
-            files = sorted({code.program.files[code.program.functions[at].file] for at in code.named(frame.function)})
+            files = self._homes(frame)
         if not files:
             library = f", which is in {posixpath.basename(frame.module)}," if frame.module else ""
             raise Absent(f"The function {frame.function}{library} is not compiled in this build.")
@@ -50,7 +50,27 @@ class Files:
                 files = [file for file in files if evidence(file, finding, frames, depth)] or files
         if len(files) > 1:
             raise self.ambiguity(frame.file or frame.function or "", files)
+        if self._is_namesake(files[0], frame):
+            raise Absent(f"The file {frame.file} is not compiled: {self._shown(files[0])} has no {frame.function}.")
         return files[0]
+
+    def _is_namesake(self, file: str, frame: Frame) -> bool:
+        """Whether the path is in another folder, and its function, unless a compiler named it, is not in the build."""
+        folders = (frame.file or "").replace("\\", "/").split("/")[-2:-1]
+        name = frame.function or ""
+        unknown = name.isidentifier() and not name.startswith("_") and not self._code.named(name)
+        return unknown and folders not in ([], ["."], file.split("/")[-2:-1])
+
+    def _homes(self, frame: Frame) -> list[str]:
+        """Where a frame's function is defined. Without debug information its file is the unit's, not the header's."""
+        program, given = self._code.program, self._paths.candidates(frame.file or "")
+        homes = {
+            program.files[function.file]
+            for function in (program.functions[at] for at in self._code.named(frame.function))
+            for file in (function.file, *(program.units[unit].file for unit in function.units))
+            if not frame.file or program.files[file] in given
+        }
+        return sorted(homes)
 
     def ambiguity(self, reported: str, files: Sequence[str]) -> Absent:
         shown = [self._shown(file) for file in files[:_FILES_SHOWN]] + ["another"] * (len(files) > _FILES_SHOWN)

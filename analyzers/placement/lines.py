@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 from analyzers.model import BugClass, Frame
-from analyzers.placement.code import Code, Listing, Parsed, whole_line
+from analyzers.placement.code import CALLS, Code, Listing, Parsed, whole_line
 from analyzers.placement.files import Absent
-from analyzers.placement.operands import CALLS, Sought, narrow, operation
+from analyzers.placement.operands import Sought, narrow, operation
 from analyzers.program import Kind
 from analyzers.target import Place, Span
 

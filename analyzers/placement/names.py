@@ -23,11 +23,11 @@ def bare_name(name: str) -> str:
         return name
     text = _DECORATION.sub("", name)
     # An operator's symbol may hold brackets, so it is spelt in hexadecimal digits while those are removed.
-    text = _OPERATOR.sub(lambda found: f"operator${found[1].encode().hex()}", text)
+    text = _OPERATOR.sub(lambda found: f"operator${found[1].encode().hex()}$", text)
     count = 1
     while count:
         text, count = _BRACKETED.subn("", text)
-    if operator := re.search(r"operator\$(\w*)(?: .*)?$", text):
+    if operator := re.search(r"operator\$((?:[0-7][0-9a-f])*)\$(?!::)(?!.*operator\$)", text):
         return "operator" + bytes.fromhex(operator[1]).decode()
     last = _LAST_NAME.search(_QUALIFIERS.sub("", text.strip()))
     return last[0] if last else name

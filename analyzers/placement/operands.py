@@ -5,12 +5,11 @@ import re
 from msgspec import Struct
 
 from analyzers.model import BugClass, Finding
-from analyzers.placement.code import Parsed
+from analyzers.placement.code import CALLS, Parsed
 from analyzers.placement.expressions import Form, Node
 from analyzers.placement.habits import Habits, habits_of
 from analyzers.program import Kind
 
-CALLS = frozenset({Kind.CALL})
 EVERY_KIND = frozenset(Kind)
 _ACCESSES = CALLS | {Kind.LOAD, Kind.STORE}
 _ARITHMETIC = frozenset({Kind.ARITHMETIC, Kind.DIVIDE})
@@ -52,7 +51,7 @@ class Sought(Struct, frozen=True):
     @staticmethod
     def fault(finding: Finding) -> "Sought":
         kinds = _FAILING.get(finding.bug_class, EVERY_KIND)
-        if finding.operand:
+        if finding.operand and finding.bug_class == BugClass.UNINITIALIZED:
             kinds = CALLS if finding.operand.of_call else _OPERATORS
         return Sought(kinds, habits_of(finding), finding.bug_class)
 

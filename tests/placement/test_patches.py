@@ -1,0 +1,119 @@
+"""A change is found on either side of its patch, with the operations that it guards and no others."""
+
+import difflib
+
+import pytest
+from msgspec.structs import replace
+
+from analyzers.readers.diff import read_patch
+from tests.placement.support import Build, own
+
+SOURCE = """#include <stdlib.h>
+#include <string.h>
+struct box { int size; char *cells; };
+static int peek(struct box *inner, int other) {
+    int near = inner->cells[other];
+    return inner->cells[inner->size];
+}
+int indexed(char *a, char *b, int i, int j) {
+    int sum = 0;
+    int k = i * 2;
+    int loaded = a[k];
+    sum = b[j] + b[loaded];
+    for (int n = 0; n < i; n++)
+        sum ^= b[n];
+    i = j;
+    return sum / i;
+}
+int member(struct box *box, int j) {
+    int got = peek(box, j);
+    return got;
+}
+int header(const char *data, size_t size, char *table) {
+    int kind = data[3];
+    return table[kind];
+}
+int sized(int j, char *other) {
+    char name[8];
+    name[j] = 1;
+    return other[j];
+}
+int cases(char *a, char *b, int i, int kind) {
+    while (kind--)
+        switch (kind) {
+        case 0: a[0] = 0;
+            a[i] = 1;
+            break;
+        case 1: b[i] = 2;
+        }
+    return 0; // nothing here
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def build(tmp_path_factory):
+    return Build(tmp_path_factory.mktemp("patches"), {"a.c": SOURCE})
+
+
+def change(old, new):
+    diff = "".join(difflib.unified_diff(old.splitlines(True), new.splitlines(True), "a/a.c", "b/a.c"))
+    (result,) = read_patch(diff)
+    return result.finding
+
+
+def check(condition, before):
+    return change(SOURCE, SOURCE.replace(before, f"    if ({condition})\n        return -1;\n{before}"))
+
+
+def covered(build, found):
+    """The lines on which a crash could count."""
+    lines = SOURCE.split("\n")
+    return [lines[line - 1].strip() for line in sorted({span.line for span in own(build.locate(found)).spans})]
+
+
+def test_a_check_guards_what_is_derived_from_its_variable_until_that_is_replaced(build):
+    found = check("i > 4", "    int k = i * 2;")
+    assert covered(build, found) == ["int k = i * 2;", "int loaded = a[k];", "sum ^= b[n];"]
+    assert "not applied" in build.locate(found).note
+
+
+def test_a_checked_member_is_followed_into_a_callee_under_its_name_there(build):
+    found = check("box->size > 4", "    int got = peek")
+    assert covered(build, found) == ["return inner->cells[inner->size];", "int got = peek(box, j);"]
+    assert own(build.locate(found)).function == "member"
+
+
+def test_a_check_that_a_length_is_enough_guards_its_buffer(build):
+    assert covered(build, check("size < 4", "    int kind = data")) == ["int kind = data[3];"]
+    assert not build.locate(check("size > 4", "    int kind = data")).states
+
+
+def test_a_changed_size_guards_the_accesses_to_that_array(build):
+    assert covered(build, change(SOURCE, SOURCE.replace("name[8]", "name[16]"))) == ["name[j] = 1;"]
+
+
+def test_a_check_in_one_case_does_not_guard_the_next(build):
+    assert covered(build, check("i > 4", "            a[i] = 1;")) == ["a[i] = 1;"]
+
+
+def test_an_applied_change_is_found_despite_an_offset_and_changed_context(build):
+    older = SOURCE.replace("name[j] = 1;", "name[j & 7] = 1;")
+    found = change(older, SOURCE)
+    moved = replace(found.change, old_line=90, new_line=90, before=("int older;", *found.change.before[1:]))
+    target = build.locate(replace(found, change=moved))
+    assert (target.line, target.note) == (28, "The patch is applied in this tree.")
+
+
+def test_a_patch_that_fits_neither_side_says_so(build):
+    target = build.locate(
+        change(SOURCE.replace("name[j] = 1", "name[j] = 2"), SOURCE.replace("name[j] = 1", "name[j] = 3"))
+    )
+    assert not target.states
+    assert "neither" in target.note
+
+
+def test_a_changed_comment_on_its_own_line_has_no_place(build):
+    target = build.locate(change(SOURCE, SOURCE.replace("    name[j] = 1;", "    // j is small\n    name[j] = 1;")))
+    assert not target.states
+    assert "guards no operation" in target.note
