@@ -4,7 +4,6 @@ import glob
 import math
 import os
 import re
-import shlex
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,6 +14,7 @@ from analyzers.errors import InputError
 from analyzers.features import Feature
 from analyzers.filters import Filters
 from analyzers.model import BugClass
+from fuzzcore.build.command import parse_run
 from pipeline.yamlfile import BadValueError, KeyPath, YamlFile, convert
 
 FailOn = Literal["any", "new"]
@@ -108,7 +108,9 @@ class AuditFile(Struct, frozen=True, forbid_unknown_fields=True):
     fail_on: Annotated[FailOn, Meta(description="Exit with 1 for any reproducer, or for new ones only.")] = "any"
     confine: Annotated[bool, Meta(description="Keep the program off the network and out of your files.")] = True
     filters: Annotated[Filters, Meta(description="Which results to audit.")] = Filters()
-    classes: Annotated[dict[str, BugClass], Meta(description="The bug class of a rule, by the rule's id.")] = {}
+    classes: Annotated[
+        dict[str, BugClass], Meta(description="The bug class of a rule, by its id, a glob or CWE-n.")
+    ] = {}
     limits: LimitsEntry = LimitsEntry()
 
 
@@ -196,11 +198,9 @@ def _checked(written: AuditFile, folder: Path) -> Config:
 
 def _harness(entry: HarnessEntry, folder: Path, out: Path, key: KeyPath) -> Harness:
     try:
-        words = shlex.split(entry.run)
-    except ValueError as error:
-        raise BadValueError((*key, "run"), f"{str(error).lower()}; quote it as for a shell") from None
-    if not words:
-        raise BadValueError((*key, "run"), "is empty; name the program, such as ./fuzz")
+        parse_run(entry.run)
+    except InputError as error:
+        raise BadValueError((*key, "run"), str(error).removeprefix("run: ")) from None
     dictionary = None
     if entry.dictionary:
         dictionary = str(_absolute(entry.dictionary, folder))

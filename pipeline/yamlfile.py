@@ -103,7 +103,7 @@ class YamlFile:
         except yaml.MarkedYAMLError as error:
             line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
             problem = ", ".join(filter(None, (error.context, error.problem)))
-            hint = "use plain spaces, not tabs or no-break spaces, and quote a value that holds `: ` or starts with *, @ or a bracket"
+            hint = "use plain spaces, not tabs, and quote a value that holds `: ` or starts with *, @ or a bracket"
             raise InputError(f"{self._path}{line}: not valid YAML: {problem}; {hint}") from None
         except yaml.reader.ReaderError as error:
             raise BadValueError(

@@ -99,7 +99,7 @@ MISTAKES = [
     (MINIMAL.replace("make", ""), ":1: build: missing or empty"),
     (MINIMAL.replace("make", '"a\\0"'), ":1: build: holds an escape that is no character"),
     (MINIMAL.replace("- run", "run"), ":2: harnesses: expected a list, got a mapping of keys; start each item"),
-    (MINIMAL.replace("./fuzz", "./fuzz 'a"), ":3: harnesses[0].run: no closing quotation"),
+    (MINIMAL.replace("./fuzz", "./fuzz | wc"), ":3: harnesses[0].run: './fuzz | wc' holds the shell syntax"),
     (MINIMAL.replace("./fuzz", "./fuzz\n    seeds: gone"), ":4: harnesses[0].seeds: nothing matches"),
     (MINIMAL.replace("./fuzz", "./fuzz\n    dictionary: gone"), "gone is not a file"),
     (MINIMAL.replace("a.sarif", 'a.sarif, "*.txt"'), ":4: reports[1]: nothing matches"),
