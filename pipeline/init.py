@@ -7,6 +7,7 @@ from pathlib import Path
 
 import yaml
 from msgspec import Struct
+from msgspec.structs import replace
 
 from analyzers.errors import InputError
 from pipeline.survey import CXX_SUFFIXES, File, Survey, is_product
@@ -137,6 +138,8 @@ def _with_harnesses(survey: Survey, system: System | None, harnesses: dict[str, 
             return Draft("make builds the harnesses.", commands, {name: f"./{name}" for name in harnesses})
         if not re.search(r"\.[oa]\b", makefile):
             system = None
+        else:
+            system = replace(system, commands=("make -k || true  # the link below fails if a needed target did",))
     if system is None:
         commands = _compiled_here(survey, harnesses, "$LIB_FUZZING_ENGINE")
         return Draft(about or "Every library source is compiled with each harness.", commands, runs)

@@ -114,9 +114,15 @@ class Survey:
     def _seed_places(self) -> list[File]:
         return list(dict.fromkeys(place for file in self.files for place in _seed_places(file)))
 
+    @cached_property
+    def _data_folders(self) -> list[File]:
+        code = {folder for file in self.files if file.suffix in (".c", ".h", *CXX_SUFFIXES) for folder in file.parents}
+        return list(dict.fromkeys(file.parent for file in self.files if file.parent not in code))
+
     def seeds(self, name: str) -> list[File]:
-        """The seed folders and archives named after a harness, or else the outermost ones."""
-        own = [place for place in self._seed_places if name in place.name]
+        """The folders and archives named after a harness, or else the outermost ones named as seeds are."""
+        candidates = [*self._seed_places, *(self._data_folders if "fuzz" in name else ())]
+        own = [place for place in dict.fromkeys(candidates) if name in place.name]
         places = own or self._seed_places
         return [place for place in places if not any(parent in places for parent in place.parents)]
 
