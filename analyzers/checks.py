@@ -41,7 +41,9 @@ class Check(Struct, frozen=True, array_like=True, order=True):
 
 # The value that a load gives, that a store or a return takes, or every argument of a call.
 WHOLE = -1
-ASSERTION_FAILURES = frozenset({"__assert_fail", "__assert_perror_fail", "__assert", "abort", "g_assertion_message_expr"})
+ASSERTION_FAILURES = frozenset(
+    {"__assert_fail", "__assert_perror_fail", "__assert", "abort", "g_assertion_message_expr"}
+)
 BAD_POINTER = Fault.NULL | Fault.FREED | Fault.BOUNDS
 FAULTS = {
     BugClass.OUT_OF_BOUNDS: Fault.BOUNDS,

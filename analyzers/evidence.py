@@ -59,6 +59,15 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
     last_progress: float | None = None
 
 
+class HarnessRun(Struct, frozen=True):
+    run: str
+    # `restore` or `fork`, and why.
+    mode: str
+    mode_reason: str
+    executions: int
+    corpus: int
+
+
 class Sample(Struct, frozen=True, array_like=True):
     """The campaign's totals at one moment."""
 
@@ -67,3 +76,24 @@ class Sample(Struct, frozen=True, array_like=True):
     edges: int
     reached: int
     validated: int
+
+
+def merge(first: Evidence, second: Evidence) -> Evidence:
+    """The evidence of two jobs, or of two harnesses, about one finding."""
+    furthest = max(first, second, key=lambda evidence: sum(rung.depth for rung in evidence.ladder))
+    headroom = sorted((*first.headroom, *second.headroom), key=lambda found: -found.distance)
+    variables = {variable.frame: variable for variable in first.variables}
+    for new in second.variables:
+        old = variables.get(new.frame, new)
+        extent = min(old.lowest, new.lowest), max(old.highest, new.highest), max(old.ranges, new.ranges)
+        variables[new.frame] = VariableRange(new.frame, new.pointer, *extent)
+    return Evidence(
+        hits=first.hits + second.hits,
+        hits_in_state=first.hits_in_state + second.hits_in_state,
+        ladder=furthest.ladder,
+        blocking_branch=furthest.blocking_branch,
+        headroom=tuple({found.measure: found for found in headroom}.values()),
+        variables=tuple(variables.values()),
+        focused_executions=first.focused_executions + second.focused_executions,
+        last_progress=max((e.last_progress for e in (first, second) if e.last_progress is not None), default=None),
+    )

@@ -30,7 +30,14 @@ class CallGraph:
     An edge weighs the fewest branches from the caller's entry to a site of that call, plus one.
     """
 
-    def __init__(self, program: Program, units: Collection[int], learnt: Iterable[tuple[OpRef, int]] = ()) -> None:
+    def __init__(
+        self,
+        program: Program,
+        units: Collection[int],
+        learnt: Iterable[tuple[OpRef, int]] = (),
+        seen_running: Iterable[int] = (),
+    ) -> None:
+        """`learnt` calls, and functions `seen_running` that nothing was known to call, come from real runs."""
         self.program = program
         self.units = frozenset(units)
         self.functions = [n for n, function in enumerate(program.functions) if self.units.intersection(function.units)]
@@ -51,7 +58,7 @@ class CallGraph:
                 self.graph.add_edge(hub, function, weight=0)
         self.reversed = self.graph.reverse()
         self.entries = {function for symbol in ENTRY_POINTS for function in self._global[symbol]}
-        self.escaped = self._escaped()
+        self.escaped = self._escaped().union(seen_running)
         # What the typed graph reaches from the entry points, and what may run at all.
         self.direct = self.descendants(self.entries)
         constructors = self._named(lambda unit: unit.constructors)

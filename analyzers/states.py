@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from analyzers.checks import checks
 from analyzers.graph import CallGraph
-from analyzers.model import Role
+from analyzers.model import BugClass, Role
 from analyzers.program import Kind, OpRef, Program
 from analyzers.target import Place, Target
 
@@ -49,15 +49,24 @@ def patterns(target: Target, program: Program) -> Aim:
         goals = tuple(ref for ref in own.ops if _is_call(ref, program))
     final = Pattern(last.role, (*callers.frames, goals or own.ops), (*callers.places, own)).innermost(MAX_FRAMES)
     # An earlier state that ends in no call, such as a variable's declaration, is no event that a run can have.
-    events = [p for p, state in zip(found, earlier, strict=True) if state.role != Role.USE and _ends_at(p, state.places)]
+    events = [
+        p for p, state in zip(found, earlier, strict=True) if state.role != Role.USE and _ends_at(p, state.places)
+    ]
+    if target.finding.bug_class == BugClass.LEAK and events and set(events[0].frames[-1]) & set(final.frames[-1]):
+        # The pointer is lost by the very statement that allocates.
+        return (events[0],)
     return (*events, final)[-MAX_STATES:]
 
 
-def aims(reported: Aim, graph: CallGraph) -> list[Aim]:
-    """The reported states as far as this harness can run them, then ever looser ones, down to the line alone."""
+def aims(reported: Aim, graph: CallGraph, leak: bool) -> list[Aim]:
+    """The reported states as far as this harness can run them, then ever looser ones, down to the line alone.
+
+    A leak is known by its allocation, so it keeps that state.
+    """
     exact = tuple(_runnable(pattern, graph) for pattern in reported if _can_run(pattern.frames[-1], graph))
     decisive = tuple(pattern.innermost(DECISIVE_FRAMES) for pattern in exact)
-    return list(dict.fromkeys([exact, decisive, (exact[-1].innermost(1),)]))
+    loose = tuple(pattern.innermost(1) for pattern in (exact if leak else exact[-1:]))
+    return list(dict.fromkeys([exact, decisive, loose]))
 
 
 def score(aim: Aim, reached: int, depth: int) -> float:

@@ -1,0 +1,15 @@
+"""Time as the campaign counts it. Fuel is the same on every run and machine, so decisions that rest on it are too."""
+
+# About what a current processor does.
+MICROSECOND = 4000
+MILLISECOND = 1000 * MICROSECOND
+SECOND = 1000 * MILLISECOND
+
+# What a run costs outside the instrumented code, by how it is made.
+FILE_INPUT = 12 * MICROSECOND
+FORK = 300 * MICROSECOND
+SANITIZER_FORK = 2 * MILLISECOND
+SANITIZER_START = 20 * MILLISECOND
+SANITIZER_RUN = 10 * MICROSECOND
+# An unoptimized sanitizer build against the fuzzing build.
+SANITIZER_SLOWDOWN = 12

@@ -1,0 +1,122 @@
+"""One aim of one finding while it is fuzzed: its record in shared memory, and the inputs that came nearest."""
+
+import zlib
+from collections import Counter
+
+import numpy as np
+
+from analyzers.features import Feature
+from analyzers.plan import Goal
+from analyzers.states import Aim, score
+from fuzzcore.engine import layout, tables
+from fuzzcore.engine.atlas import Atlas
+from fuzzcore.engine.corpus import Corpus, Entry, Table
+from fuzzcore.engine.executor import Array
+from fuzzcore.engine.state_corpus import CorpusChoice, StateCorpus
+
+# The distance of an input that took no edge towards the next state.
+UNKNOWN_DISTANCE = 10_000
+# How many inputs from other foci are tried under this one each time it takes over.
+CANDIDATES = 48
+
+
+class Focus:
+    def __init__(self, atlas: Atlas, goal: Goal, aim: Aim) -> None:
+        self.atlas, self.goal, self.aim = atlas, goal, aim
+        uses = atlas.setup.uses
+        # The corpus's inputs that have run under this focus.
+        self.ranked = Table(number=np.int64, score=np.float64, distance=np.float64, picks=np.float64)
+        self.is_ranked: set[int] = set()
+        self.best = (-1.0, 0)
+        # By slot: the input that came closest to failing a check, or to flipping a comparison.
+        self.leaders: dict[int, Entry] = {}
+        self.states = StateCorpus(len(goal.variables), uses(Feature.STATE_PRIORITY))
+        self.choice = CorpusChoice(uses(Feature.CORPUS_CHOICE))
+        self.trusts_cuts = True
+        self.executions = 0
+        self.last_progress: float | None = None
+        # The edges of the inputs with the best score.
+        self.furthest = np.zeros(atlas.counters, bool)
+        self._watched: dict[int, int] = {}
+        self._turns: Counter[int] = Counter()
+        self._graph: object = None
+        self.distances: list[tables.Distances] = []
+        record = tables.open_record(atlas)
+        tables.write_states(record, atlas, goal, aim)
+        self.park(record)
+
+    def park(self, record: Array) -> None:
+        """Records are mostly zeros, and a large program has thousands of them."""
+        self._parked = zlib.compress(record.tobytes(), 1)
+
+    def record(self) -> Array:
+        record = np.ndarray((), self.atlas.dtypes["focus"], bytearray(zlib.decompress(self._parked)))
+        if self._graph is not self.atlas.graph:
+            self._graph = self.atlas.graph
+            self.distances = tables.write_routes(record, self.atlas, self.goal, self.aim)
+        if not self.trusts_cuts:
+            record["armed"]["cuts"], record["required"] = 0, 0xFF
+        return record
+
+    @property
+    def reached(self) -> int:
+        return int(max(self.best[0], 0) * len(self.aim) + 1e-9)
+
+    def _towards(self, reached: int) -> tables.Distances:
+        return self.distances[min(reached, len(self.aim) - 1)]
+
+    def rank(self, entry: Entry, reached: int, depth: int, picks: float = 0.0) -> bool:
+        """Note how far an input of the corpus gets. True if none got so far before."""
+        edges, lengths = self._towards(reached)
+        taken = np.zeros(self.atlas.counters, bool)
+        taken[entry.edges] = True
+        near = taken[edges]
+        distance = int(lengths[near.argmax()]) if near.any() else UNKNOWN_DISTANCE
+        standing = score(self.aim, reached, depth), 0 if reached >= len(self.aim) else -distance
+        if standing[0] >= self.best[0]:
+            self.furthest = taken if standing[0] > self.best[0] else self.furthest | taken
+        if entry.number not in self.is_ranked:
+            self.is_ranked.add(entry.number)
+            self.ranked.append(entry.number, standing[0], -standing[1], picks)
+        improved, self.best = standing > self.best, max(standing, self.best)
+        return improved
+
+    def candidates(self, corpus: Corpus) -> list[Entry]:
+        """The inputs not yet run under this focus that are most likely to get far: the cheapest to the nearest edges."""
+        nearest = [corpus.champions[edges[corpus.covered[edges]][: 4 * CANDIDATES]] for edges, _ in self.distances]
+        own_line = corpus.champions[self.goal.line : self.goal.line + 1]
+        newest = range(len(corpus) - 1, max(len(corpus) - CANDIDATES // 2, 0) - 1, -1)
+        groups = [own_line.tolist(), *(numbers.tolist() for numbers in reversed(nearest)), newest]
+        chosen: dict[int, None] = {}
+        for numbers in groups:
+            fresh = [number for number in dict.fromkeys(numbers) if number >= 0 and number not in self.is_ranked]
+            chosen.update(dict.fromkeys(fresh[:CANDIDATES]))
+        return [corpus.entries[number] for number in chosen]
+
+    def blocking_edges(self) -> Array:
+        """The edges towards the next state that the furthest inputs never took, nearest first."""
+        edges = self._towards(self.reached).edges
+        blocking: Array = edges[self.atlas.blocked(self.furthest)[edges]]
+        return blocking
+
+    def watch_blockers(self, record: Array) -> None:
+        """Arm the comparisons that block the way, so that coming closer to flipping one keeps the input.
+
+        The nearest always have slots. Others take turns, since a branch that can never flip must not hold one.
+        """
+        atlas = self.atlas
+        nearest = self.blocking_edges()[: tables.COMPARE_SLOTS // 2]
+        others = np.flatnonzero(atlas.blocked(self.furthest) & (record["required"][: atlas.counters] != 0))
+        wanted = np.flatnonzero(atlas.compares_before(nearest) & (atlas.branch_of_compare > 0)).tolist()
+        waiting = np.flatnonzero(atlas.compares_before(others) & (atlas.branch_of_compare > 0)).tolist()
+        waiting.sort(key=lambda probe: (self._turns[probe] // 4, probe not in self._watched))
+        chosen = list(dict.fromkeys(wanted + waiting))[: tables.COMPARE_SLOTS]
+        self._turns.update(chosen)
+        for probe in self._watched.keys() - set(chosen):
+            record["armed"]["compares"][probe] = 0
+            self.leaders.pop(self._watched.pop(probe), None)
+        free = sorted(set(range(tables.COMPARE_SLOTS)) - set(self._watched.values()))
+        for probe in chosen:
+            if probe not in self._watched:
+                slot = self._watched[probe] = free.pop()
+                record["armed"]["compares"][probe], record["best"][slot] = layout.FIRST_SLOT + slot, layout.FAR

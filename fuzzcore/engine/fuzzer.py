@@ -1,0 +1,227 @@
+"""Fuzzing one harness: its seeds, and then slices of time for one focus after another."""
+
+import heapq
+from collections.abc import Sequence
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from analyzers.features import Feature
+from analyzers.plan import Goal
+from fuzzcore.engine import costs, layout
+from fuzzcore.engine.batches import BatchMaker, Trace
+from fuzzcore.engine.corpus import Entry
+from fuzzcore.engine.executor import Array
+from fuzzcore.engine.focus import Focus
+from fuzzcore.engine.layout import Complaint, Logged, Outcome, Task
+from fuzzcore.engine.referee import Suspect
+from fuzzcore.engine.runner import POOR, Batch, Runner
+from fuzzcore.engine.selection import Selector
+
+# Short, so that what one batch finds is soon a parent; long enough that Python's work on it stays small.
+BATCH = 2 * costs.MILLISECOND
+FEWEST_MUTANTS = 8
+# A mutant is cut once it costs this many times its parent, plus the allowance.
+SLOWDOWN = 4
+ALLOWANCE = 50 * costs.MICROSECOND
+SEED_FUEL = costs.SECOND
+# The part of the time that goes to inputs which were cut as slow.
+RETRY_SHARE = 0.05
+# One batch in this many runs with no cuts and with all code counted, so that a wrong call graph is noticed.
+UNPRUNED_EVERY = 16
+# Which call of a failing allocation fails, by turns. With 0 none does, since the bug may not need it.
+FAILING_CALLS = (1, 0, 1, 2, 1, 3, 0, 4)
+# How many seeds are run twice to see whether restoring is faithful, and how many go before ASan whatever they do.
+STABILITY_SEEDS = 16
+SCREENED_SEEDS = 256
+SAMPLED = 256
+
+
+class Slice(NamedTuple):
+    spent: int
+    progress: bool
+    new_ground: bool
+
+
+class Fuzzer:
+    def __init__(self, runner: Runner, maker: BatchMaker, random: Random) -> None:
+        self.runner, self.maker, self.random = runner, maker, random
+        self.atlas, self.executor, self.corpus, self.referee = (
+            runner.atlas,
+            runner.executor,
+            runner.corpus,
+            runner.referee,
+        )
+        self.uses, self.shared = runner.uses, runner.shared
+        self.selector = Selector(self.atlas.setup, self.corpus, random)
+        self._batches = self._retried = 0
+        self._everything = np.ones(self.atlas.counters, bool)
+
+    def load_seeds(self, seeds: Sequence[bytes]) -> None:
+        runner, seeds = self.runner, [*seeds, b"", b"\0" * 8]
+        self._choose_mode(seeds[:STABILITY_SEEDS])
+        results = runner.run_all(seeds, SEED_FUEL)
+        for data, (outcome, cost) in list(zip(seeds, results[["outcome", "cost"]].tolist(), strict=False))[
+            :SCREENED_SEEDS
+        ]:
+            if outcome == Outcome.DONE:
+                self.referee.queue(Suspect(data, cost, runner.plain()))
+            elif outcome != Outcome.TIMEOUT:
+                # Its mutants may get past the crash.
+                cost = min(cost, BATCH)
+                self.corpus.add(Entry(data, cost, np.zeros(0, np.int32), cost), POOR)
+        if not self.corpus:
+            self.corpus.add(Entry(b"", layout.BASE_COST, np.zeros(0, np.int32), layout.BASE_COST))
+        self.referee.work(everything=True)
+        self.referee.credit = 0
+
+    def _choose_mode(self, seeds: Sequence[bytes]) -> None:
+        """Lift the cap for a program that always needs more, and fork one that restoring does not leave the same."""
+        first = self._measure(seeds)
+        if first["refused"].all():
+            self.shared["allocation_cap"] = self.runner.allocation_cap = self.atlas.setup.limits.memory
+            first = self._measure(seeds)
+        if self.executor.per_fork or np.array_equal(first["path"], self._measure(seeds)["path"]):
+            return
+        self.executor.fall_back(Complaint.UNSTABLE)
+        if not np.array_equal(self._measure(seeds)["path"], self._measure(seeds)["path"]):
+            # It depends on the time or on chance, which a fork does not help with.
+            self.executor.fall_back(Complaint.NONE)
+
+    def _measure(self, seeds: Sequence[bytes]) -> Array:
+        self.runner.run(self.executor.load(seeds), 10 * BATCH, task=Task.MEASURE)
+        return self.runner.results
+
+    def adopt(self, inputs: Sequence[bytes]) -> None:
+        """Run what other jobs have found."""
+        self.runner.set_focus(None)
+        self.runner.run_all(inputs, SEED_FUEL // 10)
+
+    def fuzz(self, focus: Focus, fuel: int) -> Slice:
+        runner, ledger = self.runner, self.runner.ledger
+        before, edges = runner.spent + self.referee.spent, int(self.corpus.covered.sum())
+        fuzzed, finding = runner.spent, self.atlas.plan.targets[focus.goal.target].finding.id
+        if runner.focus is not focus:
+            runner.set_focus(focus)
+        progress = self._rank_candidates(focus)
+        if self.uses(Feature.CLOSENESS):
+            focus.watch_blockers(self.shared["focus"])
+        required = self.shared["focus"]["required"][: self.atlas.counters] != 0
+        while runner.spent - fuzzed < fuel and not ledger.ending() and not ledger.is_validated(finding):
+            progress |= self._step(focus, required)
+        runner.watch.rebalance(runner.spent - fuzzed)
+        for data in self.referee.fatal:
+            if entry := self.corpus.find(data):
+                self.corpus.demote(entry, POOR)
+        self.referee.fatal.clear()
+        if progress:
+            focus.last_progress = round(ledger.seconds, 3)
+        return Slice(runner.spent + self.referee.spent - before, progress, int(self.corpus.covered.sum()) > edges)
+
+    def _rank_candidates(self, focus: Focus) -> bool:
+        entries = focus.candidates(self.corpus)
+        if not entries:
+            return False
+        self._set_failing(focus.goal, 1)
+        results = self.runner.run_all([entry.data for entry in entries], max(map(self._fuel, entries)))
+        progress = [
+            focus.rank(e, *state) for e, state in zip(entries, results[["reached", "depth"]].tolist(), strict=False)
+        ]
+        return any(progress)
+
+    def _set_failing(self, goal: Goal, nth: int) -> None:
+        self.shared["fail_nth"] = nth if self.atlas.plan.targets[goal.target].failed_allocation else 0
+
+    def _fuel(self, parent: Entry) -> int:
+        return SLOWDOWN * parent.cost + ALLOWANCE if self.uses(Feature.SLOW_CUTS) else SEED_FUEL
+
+    def _step(self, focus: Focus, required: Array) -> bool:
+        self._batches += 1
+        unpruned = self._batches % UNPRUNED_EVERY == 0 and self.uses(Feature.UNPRUNED_SHARE)
+        self.shared["unpruned"] = unpruned
+        self._set_failing(focus.goal, FAILING_CALLS[self._batches % len(FAILING_CALLS)])
+        if unpruned:
+            parent, from_states = self.selector.explore(None, self._everything), False
+        else:
+            parent, from_states = self.selector.pick(focus, required)
+        parent.picks += 1
+        key = -1 if unpruned else id(focus)
+        trace = self.maker.trace_of(key, parent) or self._trace(key, parent, self._everything if unpruned else required)
+        batch = self._mutate(parent, trace)
+        focus.choice.reward(from_states, batch.added[from_states], (len(self.corpus), len(focus.states)))
+        if self.referee.is_idle and self.uses(Feature.SANITIZER_SHARE):
+            self._sample(focus)
+        progress = self._retry() | batch.progress
+        self.shared["unpruned"] = False
+        self.referee.work()
+        return progress
+
+    def _trace(self, key: int, parent: Entry, required: Array) -> Trace:
+        runner, focus = self.runner, self.runner.focus
+        runner.run(self.executor.load([parent.data]), 4 * self._fuel(parent), task=Task.TRACE)
+        log = self.shared["operands"][: min(int(self.shared["operand_count"]), layout.OPERANDS)].copy()
+        if len(runner.results) and runner.results["outcome"][0] <= Outcome.CUT:
+            # It may cost more under this focus than under the one that found it.
+            parent.cost = max(parent.cost, min(int(runner.results["cost"][0]), 4 * self._fuel(parent)) // 2)
+        calls = log[log["kind"] == Logged.CALL]
+        if len(calls) and self.uses(Feature.LEARNT_EDGES) and self.atlas.learn_calls(calls[["probe", "left"]].tolist()):
+            runner.set_focus(focus)
+        covered = focus.furthest if focus and key >= 0 and focus.reached else self.corpus.covered
+        blocked = self.atlas.compares_before(self.atlas.blocked(covered) & required | (self.atlas.branch_of_edge == 0))
+        return self.maker.add_trace(key, parent, log, blocked)
+
+    def _mutate(self, parent: Entry, trace: Trace) -> Batch:
+        runner, patches = self.runner, trace.patches
+        count = max(FEWEST_MUTANTS, int(BATCH / (parent.mutant_cost + runner.overhead)))
+        donor = self.random.choice(self.corpus.entries).data
+        trace.turns += 1
+        # Urgent patches get the first turn and every other one after it, the rest of them one turn in four.
+        period = 2 if trace.cursor < patches.urgent else 4
+        patching = trace.cursor < len(patches.places) and trace.turns % period == 1
+        if patching:
+            count = min(len(patches.places) - trace.cursor, max(count, min(4 * count, patches.urgent - trace.cursor)))
+            count = self.maker.write(parent.data, donor, patches, count, trace.cursor)
+        elif self.executor.batch["has_mutator"] and self.random.random() < 0.75:
+            count = self._mutate_by_harness(parent, count)
+        else:
+            count = self.maker.write(parent.data, donor, patches, count)
+        batch = runner.run(count, self._fuel(parent), 4 * BATCH if patching else 2 * BATCH)
+        if patching:
+            trace.cursor += batch.runs
+        elif batch.runs:
+            parent.mutant_cost = (parent.mutant_cost + max(batch.spent / batch.runs - runner.overhead, 1)) / 2
+        return batch
+
+    def _mutate_by_harness(self, parent: Entry, count: int) -> int:
+        executor = self.executor
+        capacity = min(2 * len(parent.data) + 4096, max(self.maker.longest, len(parent.data)))
+        executor.batch["capacity"], executor.batch["seed"] = capacity, self.random.getrandbits(31)
+        done = executor.run(executor.load([parent.data] * count, capacity), 1.0, Task.MUTATE, 10 * BATCH)
+        executor.sizes[:done] = np.minimum(executor.batch["sizes"][:done], capacity)
+        return done
+
+    def _sample(self, focus: Focus) -> None:
+        """Give the sanitizer some of the last batch's runs that reached the focus, though they showed nothing new."""
+        results, conditions = self.runner.results, self.runner.conditions(focus.goal)
+        chosen = np.flatnonzero((results["arrived"] != 0) & (results["outcome"] <= Outcome.CUT))[:SAMPLED]
+        price = (results["cost"][chosen] * costs.SANITIZER_SLOWDOWN + costs.SANITIZER_RUN).cumsum()
+        per_run = not self.executor.executable.is_harness or conditions.failing
+        affordable = (
+            int(self.referee.credit // costs.SANITIZER_FORK) if per_run else price.searchsorted(self.referee.credit)
+        )
+        for index in chosen[: affordable + 1].tolist() if not conditions.leaks else ():
+            self.referee.queue(Suspect(self.executor.input(index), int(results["cost"][index]), conditions))
+
+    def _retry(self) -> bool:
+        """Give the cheapest input that was cut on new ground more fuel, if the share for that allows."""
+        runner = self.runner
+        progress = False
+        while runner.unfinished and self._retried + runner.unfinished[0][0] <= RETRY_SHARE * runner.spent + 10 * BATCH:
+            fuel, _, data = heapq.heappop(runner.unfinished)
+            batch = runner.run(self.executor.load([data]), fuel)
+            self._retried += batch.spent
+            progress |= batch.progress
+            if batch.runs and runner.results["outcome"][0] == Outcome.SLOW:
+                runner.postpone(data, fuel)
+        return progress

@@ -1,0 +1,82 @@
+"""numba, set up so that its compiled code is cached with ours, and the random numbers that its kernels draw."""
+
+import os
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+import numpy as np
+
+from fuzzcore.engine.executor import Array
+from fuzzcore.engine.kernel_cache import kernel_cache
+
+CACHE = kernel_cache()
+os.environ["NUMBA_CACHE_DIR"] = str(CACHE)
+
+import numba  # noqa: E402 (it reads the variable above when imported)
+
+F = TypeVar("F", bound=Callable[..., object])
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls."""
+    return cast(F, numba.njit(cache=True, error_model="numpy")(function))
+
+
+def helper(function: F) -> F:
+    """Compile a function for kernels to call. It must not allocate, and so it need not count references."""
+    return cast(F, numba.njit(error_model="numpy", _nrt=False, forceinline=True, no_cpython_wrapper=True)(function))
+
+
+def random_state(seed: int) -> Array:
+    return np.array([seed % 2**64], np.uint64)
+
+
+@helper
+def below(state: Array, bound: int) -> int:
+    """A random number from 0 up to `bound`, which is at most 2**32, by SplitMix64."""
+    state[0] += np.uint64(0x9E3779B97F4A7C15)
+    mixed = state[0]
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64(((mixed >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))  # type: ignore[return-value]
+
+
+@helper
+def copy(to: Array, at: int, source: Array, start: int, size: int) -> None:
+    """Between different arrays, or downwards in one."""
+    for i in range(size):
+        to[np.uint64(at + i)] = source[np.uint64(start + i)]
+
+
+@helper
+def write_integer(to: Array, at: int, value: int, width: int, big_endian: int) -> None:
+    for i in range(width):
+        to[at + (width - 1 - i if big_endian else i)] = (value >> (8 * i)) & 0xFF
+
+
+@helper
+def read_integer(source: Array, at: int, width: int, big_endian: int) -> int:
+    value = 0
+    for i in range(width):
+        value |= np.int64(source[at + (width - 1 - i if big_endian else i)]) << (8 * i)  # type: ignore[assignment]
+    return value
+
+
+@helper
+def write_decimal(to: Array, at: int, value: int) -> int:
+    """Returns the number of characters, at most 20."""
+    size = int(value < 0)
+    to[at] = ord("-")
+    rest = np.uint64(abs(value))
+    digits, probe = 1, rest
+    while probe > np.uint64(9):
+        digits, probe = digits + 1, probe // np.uint64(10)
+    for i in range(digits):
+        to[at + size + digits - 1 - i] = np.uint64(ord("0")) + rest % np.uint64(10)
+        rest //= np.uint64(10)
+    return size + digits
+
+
+@helper
+def is_digit(byte: int) -> bool:
+    return ord("0") <= byte <= ord("9")

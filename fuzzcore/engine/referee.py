@@ -1,0 +1,119 @@
+"""Decides which inputs are worth a sanitizer's time, and records what the sanitizer then proves."""
+
+from collections import Counter, deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from analyzers.model import Crash
+from fuzzcore.engine import costs
+from fuzzcore.engine.conditions import Conditions
+from fuzzcore.engine.confirm import Claim, Confirmer
+from fuzzcore.engine.ledger import Ledger
+from fuzzcore.engine.sanitized import REMEMBERED_LOGS, Report
+
+# The part of fuzzing time that goes to inputs which tripped no probe, to find what only a sanitizer can see.
+SHARE = 0.1
+# A fork is paid for by a whole batch, so credit is saved up before it is spent.
+WORTH_A_BATCH = 6 * costs.MILLISECOND
+# Suspects that may be false alarms are dropped while the debt is larger than this.
+DEBT_LIMIT = 300 * costs.MILLISECOND
+QUEUE = 1024
+# Each distinct crash costs three fresh runs now and a minimization later.
+MAX_OTHER_CRASHES = 100
+# Long enough that a busy machine does not make a run time out.
+MIN_TIMEOUT = 1.0
+
+
+class Suspect(NamedTuple):
+    data: bytes
+    cost: int
+    conditions: Conditions
+
+
+class Referee:
+    def __init__(self, confirmer: Confirmer, ledger: Ledger) -> None:
+        self.confirmer, self.ledger = confirmer, ledger
+        self.credit = 0.0
+        self.spent = 0
+        # Inputs on which ASan stops, which makes them poor parents.
+        self.fatal: list[bytes] = []
+        self._queue: deque[Suspect] = deque(maxlen=QUEUE)
+        self._claims: dict[tuple[tuple[Crash, ...], Conditions], list[Claim]] = {}
+        self._failures: Counter[str] = Counter()
+
+    @property
+    def can_afford(self) -> bool:
+        return self.credit > -DEBT_LIMIT
+
+    @property
+    def is_idle(self) -> bool:
+        return self.credit >= WORTH_A_BATCH and not self._queue
+
+    def earn(self, fuel: int) -> None:
+        self.credit = min(self.credit + SHARE * fuel, 4 * WORTH_A_BATCH)
+
+    def queue(self, suspect: Suspect) -> None:
+        self._queue.append(suspect)
+
+    def work(self, everything: bool = False) -> None:
+        """Examine waiting inputs, the newest first, as far as the credit goes."""
+        while self._queue and (everything or self.credit >= WORTH_A_BATCH) and not self.ledger.must_abandon():
+            conditions, batch, price = self._queue[-1].conditions, [], 0
+            for suspect in reversed(self._queue):
+                if suspect.conditions == conditions and (everything or price < self.credit):
+                    batch.append(suspect)
+                    price += _price(suspect)
+            taken = set(map(id, batch))
+            self._queue = deque((suspect for suspect in self._queue if id(suspect) not in taken), maxlen=QUEUE)
+            self.examine(batch)
+
+    def examine(self, suspects: Sequence[Suspect], whatever_happens: bool = False) -> None:
+        """All of them have the same conditions."""
+        sanitized, conditions = self.confirmer.sanitized, suspects[0].conditions
+        owner = conditions.flagged or conditions.failing
+        if owner and self.ledger.is_validated(owner):
+            return
+        longest = max(suspect.cost for suspect in suspects) * 4 * costs.SANITIZER_SLOWDOWN / costs.SECOND
+        timeout, before = min(max(longest, MIN_TIMEOUT), sanitized.limits.run), self._overheads()
+        price = sum(map(_price, suspects))
+        should_stop = bool if whatever_happens else self.ledger.must_abandon
+        for index, report in sanitized.screen([suspect.data for suspect in suspects], conditions, timeout, should_stop):
+            self.weigh(report, suspects[index].data, conditions)
+            if not (report.crashes[-1].recovered or conditions.leaks or owner):
+                self.fatal.append(suspects[index].data)
+        price += self._overheads() - before
+        self.credit -= price
+        self.spent += price
+
+    def weigh(self, report: Report, data: bytes, conditions: Conditions) -> None:
+        key = report.crashes, conditions
+        if key not in self._claims:
+            if len(self._claims) == REMEMBERED_LOGS:
+                self._claims.clear()
+            self._claims[key] = self.confirmer.claims(report, conditions)
+        for claim in self._claims[key]:
+            self._pursue(claim, data, conditions, report)
+
+    def _pursue(self, claim: Claim, data: bytes, conditions: Conditions, report: Report) -> None:
+        ledger = self.ledger
+        if not ledger.wants(claim.id, claim.status) or (not claim.goal and len(ledger.crashes) >= MAX_OTHER_CRASHES):
+            return
+        self._failures[claim.id] += 1
+        tries = self._failures[claim.id]
+        # A claim that keeps failing to confirm is tried ever more rarely.
+        if tries > 8 and tries & (tries - 1):
+            return
+        if not claim.goal:
+            # It is confirmed after the campaign, when the time for that is no finding's loss.
+            ledger.prove(self.confirmer.proof(claim, data, conditions, report))
+        elif proof := self.confirmer.confirm(claim, data, conditions):
+            ledger.prove(proof)
+
+    def _overheads(self) -> int:
+        sanitized = self.confirmer.sanitized
+        waits = int(sanitized.timeouts * MIN_TIMEOUT * costs.SECOND)
+        return sanitized.forks * costs.SANITIZER_FORK + sanitized.starts * costs.SANITIZER_START + waits
+
+
+def _price(suspect: Suspect) -> int:
+    return suspect.cost * costs.SANITIZER_SLOWDOWN + costs.SANITIZER_RUN

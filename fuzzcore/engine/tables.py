@@ -1,0 +1,120 @@
+"""One aim as data for the runtime: its states, its required code, where to cut runs, and which probes to arm."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from analyzers.checks import Fault, faults
+from analyzers.distance import distances
+from analyzers.features import Feature
+from analyzers.model import BugClass, Role
+from analyzers.plan import Goal, is_open_ended
+from analyzers.required import required
+from analyzers.route import route
+from analyzers.states import Aim, call_pattern
+from analyzers.termination import is_dead
+from fuzzcore.engine import layout
+from fuzzcore.engine.atlas import Atlas
+from fuzzcore.engine.executor import Array
+
+# The first slots are for comparisons that block the way, and the rest for the focus's checks.
+COMPARE_SLOTS = 16
+
+
+class Distances(NamedTuple):
+    """The edges that lead to one state, nearest first."""
+
+    edges: Array
+    lengths: Array
+
+
+def open_record(atlas: Atlas) -> Array:
+    """The record of no focus at all: every edge counts, and no run is cut."""
+    record = np.zeros((), atlas.dtypes["focus"])
+    record["required"] = 0xFF
+    record["best"] = layout.FAR
+    return record
+
+
+def check_slots(goal: Goal) -> dict[int, int]:
+    """The slot of each check. A statement with more checks than there are slots shares them."""
+    return {probe: COMPARE_SLOTS + n % (layout.SLOTS - COMPARE_SLOTS) for n, probe in enumerate(goal.checks)}
+
+
+def write_states(record: Array, atlas: Atlas, goal: Goal, aim: Aim) -> None:
+    """What the runtime needs to follow a run through the states, and to check the operations at their end."""
+    target, uses, armed = atlas.plan.targets[goal.target], atlas.setup.uses, record["armed"]
+    roles, wanted = [pattern.role for pattern in aim], faults(target)
+    leaks = target.finding.bug_class == BugClass.LEAK
+    binds = leaks or uses(Feature.OBJECT_BINDING)
+    record["line"], record["states"], record["faults"], record["leaks"] = goal.line, len(aim), wanted, leaks
+    record["allocates"] = binds and roles[0] == Role.ALLOCATE and (leaks or len(aim) > 1)
+    record["frees"] = binds and Role.FREE in roles[int(record["allocates"]) :][:1] and len(aim) > 1
+    record["needs_object"] = record["frees"] and wanted == Fault.FREED and bool(goal.checks)
+    record["scores"], record["adaptive"] = uses(Feature.STATE_SCORE), uses(Feature.ADAPTIVE_RANGES)
+    failing = call_pattern(Role.ALLOCATE, target.failed_allocation, atlas.program)
+    positions: dict[int, list[int]] = {}
+    for number, pattern in (*enumerate(aim), (layout.FAILING, failing)):
+        record["sizes"][number] = len(pattern.frames)
+        for position, frame in enumerate(pattern.frames[:-1] if pattern.role == Role.USE else pattern.frames):
+            for probe in (atlas.sites[ref] for ref in frame if ref in atlas.sites):
+                positions.setdefault(probe, [0] * layout.PATTERNS)[number] |= 1 << position
+    slots: dict[tuple[int, ...], int] = {}
+    for probe, bits in positions.items():
+        slot = slots.setdefault(tuple(bits), len(slots)) % layout.SITE_SLOTS
+        armed["sites"][probe], record["frames"][slot] = slot + 1, bits
+    armed["arrivals"][[atlas.arrivals[ref] for ref in aim[-1].frames[-1] if ref in atlas.arrivals]] = 1
+    for probe, slot in check_slots(goal).items():
+        armed["checks"][probe] = layout.FIRST_SLOT + slot
+    armed["locals"], armed["fill"] = Fault.BOUNDS in wanted, Fault.UNWRITTEN in wanted
+    record["guiding"] = 2 ** (layout.SLOTS if uses(Feature.HEADROOM) else COMPARE_SLOTS) - 1
+    if uses(Feature.CRITICAL_VARIABLES):
+        record["variable_count"] = len(goal.variables)
+        for variable, probe in zip(record["variables"], goal.variables, strict=False):
+            function, op = atlas.plan.variables[probe]
+            variable["probe"], variable["pointer"] = probe, atlas.program.functions[function].ops[op].type == "pointer"
+
+
+def write_routes(record: Array, atlas: Atlas, goal: Goal, aim: Aim) -> list[Distances]:
+    """Required code and cuts, which depend on the call graph. Returns the distances to each state."""
+    graph, uses = atlas.graph, atlas.setup.uses
+    routes = [route(pattern.frames, graph) for pattern in aim]
+    open_ended = is_open_ended(atlas.plan.targets[goal.target])
+    record["armed"]["cuts"] = record["required"] = 0
+    record["required"][: len(atlas.plan.lines)] = 0xFF
+    # The bug may be inside a call that the finding flags.
+    ends = set(aim[-1].frames[-1])
+    whole = graph.descendants(
+        n for f, _ in ends for call in graph.calls[f] if (f, call.op) in ends for n in call.callees
+    )
+    for state, steps in enumerate(routes):
+        if steps is None or open_ended:
+            continue
+        code = required(steps, graph)
+        whole |= code.whole
+        for function, blocks in code.partial.items():
+            edges, cuts = atlas.edges_of.get(function, {}), atlas.cuts_of.get(function, {})
+            record["required"][[edge for block, edge in edges.items() if block in blocks]] = 0xFF
+            if uses(Feature.TERMINATION):
+                record["armed"]["cuts"][[cut for b, cut in cuts.items() if is_dead(function, b, code)]] |= 1 << state
+    record["required"][[edge for function in whole for edge in atlas.edges_of.get(function, {}).values()]] = 0xFF
+    if open_ended or None in routes or not uses(Feature.REQUIRED_CODE):
+        record["required"] = 0xFF
+    # Where the way in is unknown, the way through the target's own function still guides.
+    known = (steps or _own_steps(pattern.frames[-1]) for steps, pattern in zip(routes, aim, strict=True))
+    return [_edge_distances(distances(steps, graph), atlas) for steps in known]
+
+
+def _own_steps(ends: tuple[tuple[int, int], ...]) -> dict[int, dict[int, int]]:
+    return {function: {op: 0 for f, op in ends if f == function} for function, _ in ends}
+
+
+def _edge_distances(by_block: dict[int, dict[int, int]], atlas: Atlas) -> Distances:
+    pairs = sorted(
+        (blocks[block], edge)
+        for function, blocks in by_block.items()
+        for block, edge in atlas.edges_of.get(function, {}).items()
+        if block in blocks
+    )
+    lengths, edges = np.array(pairs, np.int32).reshape(-1, 2).T
+    return Distances(edges, lengths)
