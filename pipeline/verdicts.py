@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from analyzers.evidence import Evidence, Sample, Status
+from analyzers.evidence import Evidence, HarnessRun, Sample, Status
 from analyzers.model import BugClass, Frame
 
 FORMAT = 1
@@ -66,15 +66,6 @@ class OtherCrash(Struct, frozen=True):
     replay: str
 
 
-class HarnessRun(Struct, frozen=True):
-    run: str
-    # `restore` or `fork`, and why.
-    mode: str
-    mode_reason: str
-    executions: int
-    corpus: int
-
-
 class Summary(Struct, frozen=True):
     """The audit as a whole."""
 
@@ -104,3 +95,5 @@ class Verdicts(Struct, frozen=True):
     findings: tuple[Verdict, ...]
     other_crashes: tuple[OtherCrash, ...]
     audit: Summary
+    # Findings that had a reproducer in the last audit, which no longer fails, and are in no report now.
+    no_longer_reported: tuple[Verdict, ...] = ()

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from analyzers.evidence import Evidence, Headroom, Rung, Sample, Status, VariableRange
 from analyzers.model import BugClass, Finding, Frame, Role, State
-from pipeline.verdicts import FORMAT, HarnessRun, OtherCrash, Summary, Verdict, Verdicts
+from analyzers.evidence import HarnessRun
+from pipeline.verdicts import FORMAT, OtherCrash, Summary, Verdict, Verdicts
 
 SOURCE = """\
 #include "parse.h"

@@ -1,0 +1,123 @@
+"""The stages before fuzzing, as plain functions from the results of earlier stages to their own."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from analyzers.features import Feature
+from analyzers.locate import locate
+from analyzers.model import BugClass, Finding
+from analyzers.plan import Plan, plan
+from analyzers.program import Program
+from analyzers.target import Target
+from fuzzcore.build import sanitizers
+from fuzzcore.build.bitcode import read_program
+from fuzzcore.build.capture import capture
+from fuzzcore.build.fuzzing import CAPTURE_FLAGS, build_for_fuzzing
+from fuzzcore.build.model import Build
+from fuzzcore.build.sanitizers import Sanitizer, SanitizerBuild
+from fuzzcore.build.toolchain import Toolchain
+from fuzzcore.build.tree import list_files
+from fuzzcore.engine.setup import Limits, Setup
+from fuzzcore.files import digest, load, save
+from pipeline.ingest import Ingested, ingest
+from pipeline.run import Run
+
+
+class Captured(Struct, frozen=True):
+    build: Build
+    program: Program
+
+
+class Sanitized(Struct, frozen=True):
+    """With no build, no finding needs this sanitizer."""
+
+    build: SanitizerBuild | None = None
+
+
+def read_reports(run: Run) -> Ingested:
+    config = run.config
+    reports = [Path(report) for report in config.reports]
+    return ingest(reports, Path(config.folder), Path(config.source), config.filters, config.classes)
+
+
+def capture_build(run: Run) -> Captured:
+    toolchain = Toolchain.find()
+    build = capture(run.recipe, run.build_folder("fuzzing"), toolchain, CAPTURE_FLAGS)
+    program = read_program([Path(path) for _, path in sorted(build.units.items())], toolchain)
+    run.note_outside_files(program.files)
+    return Captured(build, program)
+
+
+def make_plan(run: Run) -> Plan:
+    captured = load(run.result("capture"), Captured)
+    program = captured.program
+    targets = _place(run, captured.build, load(run.result("ingest"), Ingested).findings, program)
+    numbers = {unit.digest: number for number, unit in enumerate(program.units)}
+    harnesses = [sorted(numbers[unit] for unit in harness.units) for harness in captured.build.harnesses]
+    return plan(targets, program, harnesses, selective=Feature.REQUIRED_CODE not in run.config.without)
+
+
+def instrument(run: Run) -> bool:
+    captured, planned = load(run.result("capture"), Captured), load(run.result("plan"), Plan)
+    if planned.goals:
+        build_for_fuzzing(captured.build, captured.program, planned, Toolchain.find())
+    return bool(planned.goals)
+
+
+def compile_with(run: Run, sanitizer: Sanitizer, findings: Sequence[Finding]) -> Build | None:
+    """The user's build under a sanitizer, if the findings need it. It is kept while source and flags stay the same."""
+    observable = [finding for finding in findings if finding.bug_class != BugClass.NONE]
+    flags = sanitizers.needed(observable).get(sanitizer)
+    if not observable or flags is None:
+        return None
+    folder = run.build_folder(sanitizer)
+    record = folder / f"{digest(run.source_key, flags)}.json"
+    if not record.exists():
+        save(record, sanitizers.capture_sanitized(run.recipe, folder, Toolchain.find(), sanitizer, flags))
+    return load(record, Build)
+
+
+def compile_address(run: Run) -> bool:
+    """Nearly every audit needs this build, so it starts before the plan can say so."""
+    return compile_with(run, Sanitizer.ADDRESS, load(run.result("ingest"), Ingested).findings) is not None
+
+
+def sanitize(run: Run, sanitizer: Sanitizer) -> Sanitized:
+    planned = load(run.result("plan"), Plan)
+    targets = [planned.targets[goal.target] for goal in planned.goals]
+    deciding = planned.targets if sanitizer == Sanitizer.ADDRESS else targets
+    build = compile_with(run, sanitizer, [target.finding for target in deciding]) if targets else None
+    if build is None:
+        return Sanitized()
+
+    def place(findings: Sequence[Finding], program: Program) -> Sequence[Target]:
+        return _place(run, build, findings, program)
+
+    return Sanitized(sanitizers.finish(build, sanitizer, targets, place, Toolchain.find()))
+
+
+def load_setup(run: Run) -> Setup:
+    captured, limits = load(run.result("capture"), Captured), run.config.limits
+    builds = {sanitizer: load(run.result(sanitizer), Sanitized).build for sanitizer in Sanitizer}
+    return Setup(
+        program=captured.program,
+        plan=load(run.result("plan"), Plan),
+        fuzzing=captured.build,
+        sanitized={sanitizer: build for sanitizer, build in builds.items() if build},
+        limits=Limits(limits.input, limits.memory, limits.run, limits.scratch, run.config.confine),
+        without=frozenset(run.config.without),
+    )
+
+
+def _place(run: Run, build: Build, findings: Sequence[Finding], program: Program) -> Sequence[Target]:
+    source = Path(run.config.source)
+
+    def read(file: str) -> bytes:
+        """As it was compiled: the build may have generated or patched it in its copy of the tree."""
+        path = Path(file)
+        copied = Path(build.tree, path.relative_to(source)) if path.is_relative_to(source) else path
+        return (copied if copied.is_file() else path).read_bytes()
+
+    return locate(findings, program, [str(source / file) for file in list_files(source, [run.config.out])], read)
