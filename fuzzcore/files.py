@@ -1,7 +1,9 @@
 """Files that appear whole or not at all, and the short hashes that name them."""
 
 import hashlib
+import json
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +18,7 @@ T = TypeVar("T")
 
 # 64 bits: among the 200,000 seeds of the largest corpus, the odds of one collision are about 1 in 10^9.
 DIGEST_BYTES = 8
+ESCAPED_SURROGATE = re.compile(rb"\\ud[89a-f]")
 
 
 @contextmanager
@@ -41,14 +44,17 @@ def write_atomic(path: Path, data: bytes) -> None:
 
 def save(path: Path, value: object) -> None:
     """Store a msgspec value as JSON."""
-    write_atomic(path, msgspec.json.encode(value))
+    write_atomic(path, _encode(value))
 
 
 def load(path: Path, type: type[T]) -> T:
     """Read back what `save` stored."""
+    data = path.read_bytes()
     try:
-        return msgspec.json.decode(path.read_bytes(), type=type)
-    except msgspec.DecodeError as error:
+        if ESCAPED_SURROGATE.search(data):  # see _encode
+            return msgspec.convert(json.loads(data), type, str_keys=True)
+        return msgspec.json.decode(data, type=type)
+    except (msgspec.DecodeError, ValueError) as error:
         raise AuditError(f"{path} is damaged or from another version ({error}): delete it and run again") from error
 
 
@@ -67,4 +73,11 @@ def _as_bytes(part: object) -> bytes:
         return bytes(part)
     if isinstance(part, str | Path):
         return str(part).encode(errors="surrogatepass")
-    return msgspec.json.encode(part, enc_hook=os.fspath, order="deterministic")
+    return _encode(msgspec.to_builtins(part, enc_hook=os.fspath, order="deterministic"))
+
+
+def _encode(value: object) -> bytes:
+    try:
+        return msgspec.json.encode(value, enc_hook=os.fspath)
+    except UnicodeEncodeError:  # a file name that is not UTF-8, which only the slower library can escape
+        return json.dumps(msgspec.to_builtins(value, str_keys=True, enc_hook=os.fspath)).encode()

@@ -67,7 +67,7 @@ def read_seeds(paths: Iterable[str | Path], max_input: int) -> Iterator[bytes]:
 
 def read_dictionary(path: str | Path) -> list[bytes]:
     """The distinct words of a dictionary in AFL's and libFuzzer's syntax."""
-    words = {}
+    words: dict[bytes, None] = {}
     for number, line in enumerate(map(bytes.strip, _read_small(Path(path)).splitlines()), start=1):
         if not line or line.startswith(b"#"):
             continue

@@ -48,7 +48,7 @@ def capture(
     source, folder = Path(recipe.source).resolve(), folder.resolve()
     if source.is_relative_to(folder):
         raise BuildError(f"the build folder {folder} would hold the source {source}")
-    exclude = (*recipe.exclude, folder)
+    exclude = (*recipe.exclude, str(folder))
     files = list_files(source, exclude)
     leftovers = find_leftovers(source, files)
     workspace = Workspace(folder if is_plain(folder) else plain_folder() / "builds" / digest(folder), source)

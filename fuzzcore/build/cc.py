@@ -19,6 +19,9 @@ OVERRULED = (
 OVERRULED_WORDS = frozenset(["-static", "--static", "-static-pie", "-s", "-pg"])
 # A build that is clean under its own compiler and flags need not be under ours.
 FATAL_WARNINGS = ("-Werror", "-pedantic-errors", "--pedantic-errors")
+# Home-made configure scripts, which we cannot tell from a build, learn from these errors what the system declares.
+STILL_FATAL = ["-Werror=implicit-function-declaration", "-Werror=int-conversion"]
+ASKS_FOR_STRICTNESS = frozenset(["-Werror", "-Werror-implicit-function-declaration", STILL_FATAL[0]])
 # Flags whose next word belongs to another tool, and is not ours to judge.
 PASS_THROUGH = frozenset(["-Xlinker", "-Xassembler", "-Xpreprocessor", "-Xclang", "-mllvm", "-o"])
 # Errors since clang 15 or 16 that are warnings for the compilers that most C and C++ was written for.
@@ -43,19 +46,20 @@ CODEGEN = (
 )
 SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".cp", ".C", ".CPP", ".i", ".ii", ".s", ".S")
 SANITIZER_SYMBOLS = (b"__asan_", b"__msan_", b"__ubsan_", b"__lsan_")
+ASSEMBLY_FILE_MISSING = ("error: Could not find incbin file '", "error: Could not find include file '")
 UNKNOWN_FLAG = ("error: unknown argument: '", "error: unknown argument '")
 
 
 def main(settings_path: str, language: str, *words: str) -> int:
     settings = Settings.load(settings_path)
-    args = _without(wrapper.expand(list(words)), OVERRULED, OVERRULED_WORDS)
+    args = _without(wrapper.expand(list(words)), OVERRULED, OVERRULED_WORDS.union(settings.unavailable))
     compiler = [*settings.compilers[language], *LENIENCE]
     ours = [*EVERY_COMMAND, "-fuse-ld=lld", f"--ld-path={settings.linker_wrapper}"]
     if all(arg.startswith("-") and arg != "-" for arg in args):  # a question, such as --version
         return wrapper.run(settings, compiler, [*args, *ours])
     if wrapper.is_probe(settings, args):
         return _probe(settings, compiler, [*args, *ours])
-    return _compile(settings, compiler, _without(args, FATAL_WARNINGS), ours)
+    return _compile(settings, compiler, args, ours)
 
 
 def _probe(settings: Settings, compiler: list[str], args: list[str]) -> int:
@@ -68,12 +72,20 @@ def _probe(settings: Settings, compiler: list[str], args: list[str]) -> int:
 
 
 def _compile(settings: Settings, compiler: list[str], args: list[str], ours: list[str]) -> int:
+    if not ASKS_FOR_STRICTNESS.isdisjoint(args):
+        compiler = [*compiler, *STILL_FATAL]
+    args = _without(args, FATAL_WARNINGS)
     ours = [*ours, *EVERY_UNIT, *settings.flags, *settings.link_flags]
     codegen = wrapper.join_response(_codegen(args))
-    os.environb[wrapper.CODEGEN_VARIABLE.encode()] = codegen[: wrapper.MAX_COMMAND_LENGTH // 2].rpartition(b"\n")[0]
-    status, errors = _run_quietly(settings, compiler, args + ours)
-    if status and (unknown := _unknown_flags(errors)):  # a build written for GCC
-        status, errors = _run_quietly(settings, compiler, _without(args, (), unknown) + ours)
+    os.environb[wrapper.CODEGEN_VARIABLE.encode()] = codegen
+    while True:
+        status, errors = _run_quietly(settings, compiler, args + ours)
+        if not status:
+            break
+        known = _without(args, (), _unknown_flags(errors))  # a build may be written for GCC
+        if known == args and not _bring_assembly_files(args, errors):
+            break
+        args = known
     _show(errors)
     if not status and "-c" in args:
         for path in _objects(args):
@@ -89,20 +101,31 @@ def _without(args: list[str], prefixes: tuple[str, ...], words: frozenset[str] =
     ]
 
 
-def _unknown_flags(errors: bytes) -> frozenset[str]:
+def _quoted_after(openings: tuple[str, ...], errors: bytes) -> set[str]:
     lines = os.fsdecode(errors).splitlines()
-    flags = (line.partition(opening)[2].partition("'")[0] for line in lines for opening in UNKNOWN_FLAG)
-    return frozenset(flag for flag in flags if flag.startswith(("-f", "-m", "-g")))
+    return {line.partition(opening)[2].partition("'")[0] for line in lines for opening in openings} - {""}
+
+
+def _unknown_flags(errors: bytes) -> frozenset[str]:
+    return frozenset(flag for flag in _quoted_after(UNKNOWN_FLAG, errors) if flag.startswith(("-f", "-m", "-g")))
+
+
+def _bring_assembly_files(args: list[str], errors: bytes) -> bool:
+    """Embedding bitcode parses file-level assembly without the -I folders. Link what it misses into the current one."""
+    folders = [arg[2:] or after for arg, after in zip(args, [*args[1:], ""], strict=True) if arg.startswith("-I")]
+    for name in _quoted_after(ASSEMBLY_FILE_MISSING, errors):
+        for path in (os.path.abspath(os.path.join(folder, name)) for folder in folders):
+            if os.path.isfile(path) and not os.path.lexists(name):
+                os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
+                os.symlink(path, name)
+                return True
+    return False
 
 
 def _codegen(args: list[str]) -> list[str]:
     """The flags that compiling this command's bitcode will need, from any folder."""
-    flags = [arg for arg in args if arg.startswith(CODEGEN)]
-    # Inline assembly looks in these folders for what it names in .incbin and .include.
-    folders = ["."] + [
-        arg[2:] or following for arg, following in zip(args, [*args[1:], ""], strict=True) if arg.startswith("-I")
-    ]
-    return flags + [word for folder in folders for word in ("-Xclang", f"-I{os.path.abspath(folder)}")]
+    # Inline assembly looks in the current folder for what it names in .incbin and .include.
+    return [*(arg for arg in args if arg.startswith(CODEGEN)), "-Xclang", f"-I{os.getcwd()}"]
 
 
 def _objects(args: list[str]) -> list[str]:

@@ -15,6 +15,9 @@ PARTIAL = frozenset(["-r", "-i", "--relocatable", "-relocatable"])
 LENIENCE = ["--undefined-version", "-z", "nostart-stop-gc"]
 # libFuzzer and the sanitizers bring these along, and builds written for them rely on it.
 IMPLIED_LIBRARIES = ("m", "stdc++")
+# MSan goes on after a report if it sees this symbol, which our recoverable builds define. Wrapping hides it.
+# Only an MSan build's engine holds unpoison.c.
+FOR_MSAN = ["--wrap=__msan_keep_going", "--undefined=vf_unpoison"]
 
 
 def main(settings_path: str, *words: str) -> int:
@@ -35,7 +38,7 @@ def main(settings_path: str, *words: str) -> int:
     if not is_partial:
         ours.append(f"--build-id=0x{link}")
     if engine:
-        ours += [*engine, "--as-needed", "-Bdynamic", *_implied_libraries(args)]
+        ours += [*engine, *FOR_MSAN, "--as-needed", "-Bdynamic", *_implied_libraries(args)]
     if is_shared and any(flag.startswith("-fsanitize=") for flag in settings.flags):
         ours += ["-z", "undefs"]  # a sanitizer's runtime is in the executable
     status = wrapper.run(settings, [settings.linker], [*LENIENCE, *args, *ours])

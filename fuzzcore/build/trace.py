@@ -111,10 +111,10 @@ class Tracer:
 
     def _candidates(self, name: str, user: Binary, link: Link) -> Iterator[Path]:
         """Where a needed library may be, likeliest first. The system's own folders are left to the loader."""
-        linked_from = [Path("/", path).parent for path in link.inputs if ".so" in os.path.basename(path)]
+        linked_from = [os.path.dirname("/" + path) for path in link.inputs if ".so" in os.path.basename(path)]
         inside = [Path(at, name) for at in (*user.search_path, *linked_from) if self._is_inside(Path(at))]
         yield from filter(Path.is_file, inside)
-        beside = [at / name for at in linked_from if (at / name).is_file()]
+        beside = [Path(at, name) for at in linked_from if Path(at, name).is_file()]
         yield from (path for path in beside if not path.resolve().is_relative_to("/usr/lib") and path.parts[1] != "lib")
         if not beside:
             yield from filter(Path.is_file, self._files_by_name[name])

@@ -39,7 +39,11 @@ TOLERANT_SANITIZERS = {
     "UBSAN_OPTIONS": "halt_on_error=0:symbolize=0",
     "LSAN_OPTIONS": "detect_leaks=0",
 }
+# This lets halt_on_error=0 work. Without that option, a program still ends at its first report.
 RECOVERABLE = "-fsanitize-recover=address,memory"
+ENGINE_FLAGS = ("-c", "-O1", "-fPIC", "-fno-omit-frame-pointer")
+# OSS-Fuzz's images have libc++, and some of its scripts ask for it by name. Without it, libstdc++ serves.
+LIBCXX_FLAGS = ("-stdlib=libc++", "-lc++", "-lc++abi")
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,8 @@ class Workspace:
         settings.linker, settings.linker_wrapper = toolchain.tool("ld.lld"), str(self.root / "bin" / "ld.lld")
         settings.flags = [RECOVERABLE, *flags, *(f"-fdebug-prefix-map={old}={new}" for old, new in prefixes.items())]
         settings.link_flags = list(link_flags)
+        has_libcxx = any(Path(prefix, "include/c++/v1/vector").exists() for prefix in (toolchain.prefix, "/usr"))
+        settings.unavailable = [] if has_libcxx else list(LIBCXX_FLAGS)
         settings.engine, settings.units = str(self.engine), str(self.units)
         settings.links, settings.temporary = str(self.root / "links"), str(self.root / "tmp")
         settings.save(str(self.root / "settings"))
@@ -145,12 +151,12 @@ class Workspace:
             (self.root / "bin" / name).chmod(0o755)
 
     def _write_engine(self, toolchain: Toolchain, flags: Sequence[str]) -> None:
-        # MSan needs the harness's caller to say that the arguments are initialized.
-        common = ["-c", "-O1", "-fPIC", "-fno-omit-frame-pointer"]
-        main = [*common, *_starting(flags, "-fsanitize=memory", "-fsanitize-memory", "-fno-sanitize-memory")]
-        members = {"standalone.o": main, "mutate.o": [*common, "-DVF_MUTATE_ONLY"]}
-        objects = {name: toolchain.compile_cached(RUNTIME_SOURCES / "standalone.c", it) for name, it in members.items()}
-        self.engine.write_bytes(write_archive(Member(name, path.read_bytes()) for name, path in objects.items()))
+        # Under MSan, a function's caller says that its arguments are initialized, and the callee that its result is.
+        msan = _starting(flags, "-fsanitize=memory", "-fsanitize-memory", "-fno-sanitize-memory")
+        sources = [("standalone.c", msan), ("standalone.c", ["-DVF_MUTATE_ONLY"])]
+        sources += [("unpoison.c", msan)] if msan else []
+        objects = (toolchain.compile_cached(RUNTIME_SOURCES / name, [*ENGINE_FLAGS, *more]) for name, more in sources)
+        self.engine.write_bytes(write_archive(Member(path.name, path.read_bytes()) for path in objects))
 
 
 # Strips nothing, but still makes the copy that `strip -o` promises.

@@ -29,6 +29,7 @@ class Settings:
     linker_wrapper: str
     flags: list[str]
     link_flags: list[str]
+    unavailable: list[str]
     engine: str
     units: str
     links: str

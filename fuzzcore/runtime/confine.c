@@ -3,7 +3,8 @@
  *   confine -p PARENT [-l BYTES] [-c] [-w PATH]... [-e NAME=VALUE]... -- PROGRAM [ARGUMENT]...
  *
  *   -p  end the program and all its descendants once PARENT is no longer our parent, or on SIGTERM
- *   -l  set resource limits, and end the program with SIGXFSZ once the current folder holds more than BYTES
+ *   -l  set resource limits; end the program with SIGXFSZ once the current folder holds more than BYTES, and with
+ *       SIGKILL once it has too many processes
  *   -c  confine it (confine.h), so that it writes only beneath each -w
  *   -e  set a variable for the program alone
  *
@@ -25,8 +26,10 @@
 #define STACK_BYTES (8 << 20)
 /* Too small for a core file, and the one value that also stops the kernel from piping a core to a crash reporter. */
 #define CORE_BYTES 1
-/* A disk takes a few hundred megabytes in this time. */
-#define WEIGH_EVERY_MS 200
+/* In this time a disk takes a few hundred megabytes, and a core forks a few thousand processes. */
+#define CHECK_EVERY_MS 200
+/* Far more than a sane target has, and far fewer than a machine can hold. RLIMIT_NPROC does not bind root. */
+#define MAX_PROCESSES 256
 /* What an empty file counts for, so that a flood of them reaches the limit too. */
 #define ENTRY_BYTES 4096
 
@@ -35,9 +38,10 @@ static struct {
   unsigned long long limit;
   int confine;
   char **writable;
-  char **program;
+  char **command;
 } options;
 
+static pid_t program;
 static int signal_requests = -1;
 static sigset_t inherited_mask;
 
@@ -59,10 +63,10 @@ static int start(void *unused) {
     lower_limit(RLIMIT_FSIZE, options.limit);
   }
   if (options.confine) signal_requests = confine(options.writable);
-  if (!options.program[0]) _exit(0);
+  if (!options.command[0]) _exit(0);
   sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
-  execvp(options.program[0], options.program);
-  fail(options.program[0]);
+  execvp(options.command[0], options.command);
+  fail(options.command[0]);
 }
 
 static void for_each_number_in(const char *folder, void (*action)(int)) {
@@ -90,7 +94,7 @@ static void kill_if_child(int pid) {
 }
 
 /* Orphans become our children, so killing children until there are none ends every descendant. */
-static int end_all(pid_t program) {
+static int end_all(void) {
   int status = 0;
   kill_if_child(program);
   waitpid(program, &status, __WALL);
@@ -103,7 +107,7 @@ static int end_all(pid_t program) {
 }
 
 /* Reaps orphans, and leaves the program itself to end_all. */
-static int has_ended(pid_t program) {
+static int has_ended(void) {
   for (;;) {
     siginfo_t info = {0};
     if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) || info.si_pid == program) return 1;
@@ -121,28 +125,38 @@ static int weigh(const char *path, const struct stat *status, int kind, struct F
   return weight > options.limit;
 }
 
-static int scratch_is_full(void) {
+static int processes;
+
+static void count_if_in_session(int pid) { processes += getsid(pid) == program; }
+
+/* Returns the signal that stands for a limit that the program has passed, or 0. */
+static int check_limits(void) {
   static long long last;
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   long long now = time.tv_sec * 1000LL + time.tv_nsec / 1000000;
-  if (!options.limit || now - last < WEIGH_EVERY_MS) return 0;
+  if (!last) last = now;
+  if (!options.limit || now - last < CHECK_EVERY_MS) return 0;
   last = now;
+  processes = 0;
+  for_each_number_in("/proc", count_if_in_session);
+  if (processes > MAX_PROCESSES) return SIGKILL;
   weight = 0;
-  return nftw(".", weigh, 16, FTW_PHYS | FTW_MOUNT) == 1;
+  return nftw(".", weigh, 16, FTW_PHYS | FTW_MOUNT) == 1 ? SIGXFSZ : 0;
 }
 
 /* Returns 0 once the program has ended, or the signal that stands for our reason to end it. */
-static int watch(pid_t program, const sigset_t *awaited) {
+static int watch(const sigset_t *awaited) {
   struct pollfd events[] = {{signalfd(-1, awaited, 0), POLLIN, 0}, {signal_requests, POLLIN, 0}};
-  while (!has_ended(program)) {
+  while (!has_ended()) {
     if (getppid() != options.parent) return SIGKILL;
-    poll(events, 2, WEIGH_EVERY_MS);
+    poll(events, 2, CHECK_EVERY_MS);
     struct signalfd_siginfo received;
     if (events[0].revents && read(events[0].fd, &received, sizeof received) > 0 && received.ssi_signo != SIGCHLD)
       return (int)received.ssi_signo;
     if (events[1].revents & POLLIN) answer_signal_request(signal_requests, program);
-    if (scratch_is_full()) return SIGXFSZ;
+    int passed = check_limits();
+    if (passed) return passed;
   }
   return 0;
 }
@@ -170,7 +184,7 @@ static void parse(int argc, char **argv) {
       default: exit(LAUNCH_FAILED);
     }
   }
-  options.program = argv + optind;
+  options.command = argv + optind;
 }
 
 int main(int argc, char **argv) {
@@ -187,12 +201,12 @@ int main(int argc, char **argv) {
   /* Only a wake-up: it also comes when the thread that spawned us ends and its process lives on. */
   prctl(PR_SET_PDEATHSIG, SIGCHLD);
 
-  pid_t program = clone(start, stack + sizeof stack, CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD, NULL);
+  program = clone(start, stack + sizeof stack, CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD, NULL);
   if (program < 0) fail("clone");
   for_each_number_in("/proc/self/fd", close_inherited);
 
-  int reason = watch(program, &awaited);
-  int status = end_all(program);
+  int reason = watch(&awaited);
+  int status = end_all();
   if (reason || WIFSIGNALED(status)) die_by(reason ? reason : WTERMSIG(status));
   return WEXITSTATUS(status);
 }

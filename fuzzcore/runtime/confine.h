@@ -101,7 +101,9 @@ static const int REFUSED[] = {
 /* Ways around this filter: io_uring_setup, openat2, pidfd_send_signal. Their users fall back to older calls. */
 static const int ABSENT[] = {425, 437, 424};
 /* These may act on the caller itself (process 0) only. */
-static const int SELF_ONLY[] = {SYS_prlimit64, SYS_sched_setparam, SYS_sched_setscheduler, SYS_sched_setattr};
+static const int SELF_ONLY[] = {
+    SYS_prlimit64, SYS_sched_setparam, SYS_sched_setscheduler, SYS_sched_setattr, SYS_sched_setaffinity,
+};
 /* The first argument of each names a process, a thread or a process group. */
 static const int SIGNALLING[] = {SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo};
 /* Other requests can change a file, a device or the terminal through a descriptor that is open for reading. */
@@ -133,6 +135,16 @@ static void on_argument(int call, int index, uint32_t mask, int value, uint32_t 
   RETURN(otherwise);
 }
 
+/* Old Landlock checks opening for writing, but O_TRUNC also empties a file that is opened in these two modes. */
+static void refuse_unchecked_truncation(int call, int flags_index) {
+  SKIP_UNLESS(BPF_JEQ, call, 7);
+  LOAD(args[flags_index]);
+  EMIT(BPF_STMT(BPF_ALU | BPF_AND | BPF_K, O_TRUNC | O_ACCMODE));
+  on(O_TRUNC | O_RDONLY, ERROR(EPERM));
+  on(O_TRUNC | O_ACCMODE, ERROR(EPERM));
+  RETURN(SECCOMP_RET_ALLOW);
+}
+
 static int restrict_calls(long abi) {
   const uint32_t allow = SECCOMP_RET_ALLOW, refuse = ERROR(EPERM);
   LOAD(arch);
@@ -149,20 +161,10 @@ static int restrict_calls(long abi) {
   on_argument(SYS_socketpair, 1, 0xe, SOCK_DGRAM, refuse, allow);
   if (abi < ABI_TRUNCATE) {
     on(SYS_truncate, refuse);
-    /* Opening for writing is checked; with these two modes, O_TRUNC empties a file unchecked. */
-    for (const int *call = (const int[]){SYS_openat, 2,
+    refuse_unchecked_truncation(SYS_openat, 2);
 #ifdef SYS_open
-                                         SYS_open, 1,
+    refuse_unchecked_truncation(SYS_open, 1);
 #endif
-                                         -1};
-         *call >= 0; call += 2) {
-      SKIP_UNLESS(BPF_JEQ, call[0], 7);
-      LOAD(args[call[1]]);
-      EMIT(BPF_STMT(BPF_ALU | BPF_AND | BPF_K, O_TRUNC | O_ACCMODE));
-      on(O_TRUNC | O_RDONLY, refuse);
-      on(O_TRUNC | O_ACCMODE, refuse);
-      RETURN(allow);
-    }
   }
   if (abi < ABI_SIGNALS) {
     ON_EACH(SIGNALLING, SECCOMP_RET_USER_NOTIF);
