@@ -2,11 +2,11 @@
 
     python -m benchmarks.render_report [--findings 10000]
 
-The findings are those of configs/demo, with their real flows, repeated over one source file for every 20 of them.
+The findings are those of configs/stb-image, with their real flows, repeated over one source file for every 20 of them.
+Their evidence is made up, at the size that a real audit gives.
 """
 
 import argparse
-import shutil
 import statistics
 import sys
 import tempfile
@@ -15,32 +15,41 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from analyzers.evidence import Rung
-from analyzers.model import Finding
+from analyzers.evidence import Rung, VariableRange
+from analyzers.model import Finding, Frame
 from pipeline.ingest import ingest
 from pipeline.render import write_all
 from pipeline.verdicts import Verdicts
 from tests.outputs import samples
 from tests.outputs.browser import chromium
 
-DEMO = Path(__file__).parent.parent / "configs/demo"
+CONFIGS = Path(__file__).parent.parent / "configs"
 WRITE_SECONDS, OPEN_SECONDS = 5.0, 2.0
 FINDINGS_A_FILE = 20
 REPEATS = 3
+# A file as long as stb_image.h, and as many critical variables as the engine shows for a finding that it fuzzed.
+SOURCE_REPEATS = 650
+VARIABLES = 32
 
 
 def large_audit(folder: Path, count: int) -> tuple[Verdicts, list[Finding]]:
-    originals = ingest([DEMO / "unity.sarif"], DEMO, DEMO).findings
+    originals = ingest(
+        [CONFIGS / "stb-image/clang.sarif", CONFIGS / "stb-image/pnm16.asan.txt"], CONFIGS, None
+    ).findings
     (folder / "src").mkdir()
     findings, verdicts = [], []
     for number in range(count):
         file = f"src/unit{number // FINDINGS_A_FILE}.c"
         if not number % FINDINGS_A_FILE:
-            shutil.copy(DEMO / "src/net/util.c", folder / file)
+            (folder / file).write_text(samples.SOURCE * SOURCE_REPEATS)
         finding = replace(originals[number % len(originals)], id=f"{number:012x}")
         sample = samples.EVERY_STATUS[number % len(samples.EVERY_STATUS)]
         ladder = tuple(Rung(s.role, tuple(replace(f, file=file) for f in s.frames), 1) for s in finding.states)
-        evidence = replace(sample.evidence, ladder=ladder)
+        variables = tuple(
+            VariableRange(Frame("stbi__create_png_image_raw", file, (finding.line or 0) + n, n), False, -n, number, n)
+            for n in range(VARIABLES if sample.evidence.ladder else 0)
+        )
+        evidence = replace(sample.evidence, ladder=ladder, variables=variables)
         findings.append(finding)
         verdicts.append(
             replace(sample, id=finding.id, file=file, line=finding.line, message=finding.message, evidence=evidence)

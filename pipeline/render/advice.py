@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from enum import StrEnum
+from os.path import basename, isabs
 
 from msgspec import Struct
 
@@ -29,6 +30,7 @@ class Action(StrEnum):
     SEED = "seed"
     TIME = "time"
     BUILD = "build"
+    REVIEW = "review"
     READ = "read"
     NONE = "none"
 
@@ -71,7 +73,8 @@ def advise(verdict: Verdict, audit: Summary) -> Advice:
 
 def _after_fuzzing(verdict: Verdict, audit: Summary) -> Advice:
     evidence = verdict.evidence
-    stalled = "More time alone is unlikely to help"
+    idle = duration(max(0.0, audit.seconds - (evidence.last_progress or 0)))
+    stalled = f"More time alone is unlikely to help: the last {idle} got no closer"
     if audit.ended == "interrupted":
         return Advice(Action.TIME, ("Audit again: fuzzing was interrupted, and a rerun goes on from its corpus.",))
     if evidence.last_progress is not None and evidence.last_progress > RECENT_SHARE * audit.seconds:
@@ -82,13 +85,13 @@ def _after_fuzzing(verdict: Verdict, audit: Summary) -> Advice:
         return Advice(Action.TIME, (f"More time may help: this finding was the focus of only {runs}.",))
     if verdict.status is Status.REACHED and evidence.hits_in_state:
         return Advice(
-            Action.READ,
+            Action.REVIEW,
             (f"Read the code for a check that keeps the line safe: it ran as reported and held. {stalled}.",),
         )
     if evidence.blocking_branch:
         branch = _place(evidence.blocking_branch)
-        words = ("Add a seed that gets past the branch at ", branch, f", or its constant to a dictionary. {stalled}.")
-        return Advice(Action.SEED, words, branch)
+        rest = f", or change the harness if its arguments decide that branch. {stalled}."
+        return Advice(Action.SEED, ("Add a seed that gets past the branch at ", branch, rest), branch)
     goal = next((rung.frames[rung.depth] for rung in evidence.ladder if rung.depth < len(rung.frames)), None)
     where = _place(goal or verdict)
     return Advice(Action.SEED, ("Add a seed that runs ", where, f" by the reported path. {stalled}."), where)
@@ -124,7 +127,9 @@ def _step_words(action: Action, findings: str, subjects: list[str]) -> Words:
             return ("Rerun with a larger ", "--budget", f" for {findings} still progressing or hardly tried.")
         case Action.BUILD:
             return (f"Extend the build: it has no code for {findings}.",)
-    return (f"Read the code of {findings} that fuzzing cannot settle.",)
+        case Action.REVIEW:
+            return (f"Review {findings} where the line ran as reported and held.",)
+    return (f"Read the code of {findings} that no run can show.",)
 
 
 def _listed(start: str, subjects: list[str], end: str) -> Words:
@@ -139,7 +144,8 @@ def _listed(start: str, subjects: list[str], end: str) -> Words:
 
 
 def _place(at: Frame | Verdict) -> str:
-    return place(at.file, at.line)
+    """A file outside the source tree goes by its own name, which keeps a sentence readable."""
+    return place(basename(at.file) if at.file and isabs(at.file) else at.file, at.line)
 
 
 def _name(frame: Frame) -> str:

@@ -52,5 +52,5 @@ def _start(path: Path, limit: int) -> bytes:
 
 
 def _shown(line: bytes) -> str:
-    text = line.decode(errors="replace").rstrip().expandtabs(4)
+    text = line.decode(errors="replace").rstrip()
     return visible(text if len(text) <= MAX_LINE else text[:MAX_LINE] + "…")

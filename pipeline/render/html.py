@@ -5,9 +5,11 @@ thousand open at once. The script sets nothing but text, and the page's policy l
 """
 
 import base64
+import functools
 import hashlib
 import os
 import re
+import zlib
 from collections.abc import Mapping
 from datetime import datetime
 from importlib import resources
@@ -21,7 +23,7 @@ from analyzers.evidence import Rung
 from analyzers.model import Finding, Frame
 from pipeline.render import excerpts, plot, statuses
 from pipeline.render.advice import Words, advise, next_steps
-from pipeline.render.text import counted, duration, visible
+from pipeline.render.text import counted, duration, place, visible
 from pipeline.verdicts import OtherCrash, Verdict, Verdicts
 
 # Lines shown on each side of a finding, and of the branch that blocks the way to it.
@@ -29,6 +31,8 @@ CONTEXT, BRANCH_CONTEXT = 5, 2
 # Enough for three deep stacks; verdicts.json has the whole text.
 MAX_REPORT_LINES = 150
 MAX_TEXT = 4000
+# Findings that the page draws, or unpacks, at a time: several screens, and still instant.
+PAGE = 200
 
 # The map of shadow memory and its legend are half of an ASan report, and `replay` shows them.
 _SHADOW = re.compile(r"^Shadow bytes around the buggy address:.*", re.DOTALL | re.MULTILINE)
@@ -38,8 +42,14 @@ def render(verdicts: Verdicts, findings: Mapping[str, Finding], out: Path) -> by
     sources = excerpts.Sources(Path(verdicts.audit.source))
     steps = next_steps(verdicts)
     ordered = statuses.by_urgency(verdicts.findings)
+    details = [
+        _packed([_details(v, findings.get(v.id), verdicts, sources, out) for v in ordered[at : at + PAGE]], at > 0)
+        for at in range(0, len(ordered), PAGE)
+    ]
     data = {
-        "findings": [_finding(verdict, findings.get(verdict.id), verdicts, sources, out) for verdict in ordered],
+        "findings": [_row(verdict) for verdict in ordered],
+        "details": details,
+        "page": PAGE,
         "crashes": [_crash(crash, out) for crash in verdicts.other_crashes],
         "sources": sources.read(),
         "steps": [step.ids for step in steps],
@@ -63,6 +73,7 @@ def render(verdicts: Verdicts, findings: Mapping[str, Finding], out: Path) -> by
         counts=statuses.tally(verdict.status for verdict in ordered),
         steps=steps,
         plot=plot,
+        place=place,
         style=style,
         script=script,
         policy=f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; img-src data:; "
@@ -73,7 +84,27 @@ def render(verdicts: Verdicts, findings: Mapping[str, Finding], out: Path) -> by
     return page.encode()
 
 
-def _finding(
+def _row(verdict: Verdict) -> dict[str, object]:
+    """What the list shows, filters and searches."""
+    functions = dict.fromkeys(frame.function or "" for rung in verdict.evidence.ladder for frame in rung.frames)
+    return {
+        **_identity(verdict),
+        "status": verdict.status,
+        "history": verdict.history,
+        "message": _text(verdict.message),
+        "tool": _text(verdict.tool),
+        "rule": _text(verdict.rule),
+        "report": _text(verdict.report),
+        "functions": _text(" ".join(functions)),
+    }
+
+
+def _packed(details: list[dict[str, object]], compress: bool) -> object:
+    """Details are nine tenths of the data, and a browser takes as long to open a page as the page is large."""
+    return base64.b64encode(zlib.compress(msgspec.json.encode(details), 3)).decode() if compress else details
+
+
+def _details(
     verdict: Verdict, finding: Finding | None, verdicts: Verdicts, sources: excerpts.Sources, out: Path
 ) -> dict[str, object]:
     evidence = verdict.evidence
@@ -86,14 +117,8 @@ def _finding(
         sources.want(frame.file, frame.line)
     reported = [Rung(state.role, state.frames, 0) for state in finding.states] if finding else []
     shown = {
-        **_common(verdict, verdict.matched_frame, out),
-        "status": verdict.status,
-        "history": verdict.history,
-        "message": _text(verdict.message),
+        **_reproduction(verdict, verdict.matched_frame, out),
         "reason": _text(verdict.reason),
-        "tool": _text(verdict.tool),
-        "rule": _text(verdict.rule),
-        "report": _text(verdict.report),
         "compiled": verdict.compiled,
         "advice": _words(advise(verdict, verdicts.audit).words),
         "found": verdict.seconds is not None
@@ -107,7 +132,8 @@ def _finding(
         # As text, since JavaScript's numbers lose the low bits of a 64-bit value.
         "headroom": [(_text(room.measure), f"{room.distance:,}") for room in evidence.headroom],
         "variables": [
-            (_frame(v.frame), v.pointer, f"{v.lowest:,}", f"{v.highest:,}", v.ranges) for v in evidence.variables
+            (_frame(v.frame), v.frame.column, v.pointer, f"{v.lowest:,}", f"{v.highest:,}", v.ranges)
+            for v in evidence.variables
         ],
         "callers": [_frame(frame) for frame in evidence.callers],
         "crashes": verdict.crashes,
@@ -117,15 +143,16 @@ def _finding(
 
 def _crash(crash: OtherCrash, out: Path) -> dict[str, object]:
     frame = Frame(crash.function, crash.file, crash.line)
-    return {**_common(crash, frame, out), "kind": _text(crash.kind), "function": _text(crash.function)}
+    names = {"kind": _text(crash.kind), "function": _text(crash.function)}
+    return {**_identity(crash), **_reproduction(crash, frame, out), **names}
 
 
-def _common(entry: Verdict | OtherCrash, matched: Frame | None, out: Path) -> dict[str, object]:
+def _identity(entry: Verdict | OtherCrash) -> dict[str, object]:
+    return {"id": entry.id, "class": entry.bug_class, "file": visible(entry.file or ""), "line": entry.line}
+
+
+def _reproduction(entry: Verdict | OtherCrash, matched: Frame | None, out: Path) -> dict[str, object]:
     shown: dict[str, object] = {
-        "id": entry.id,
-        "class": entry.bug_class,
-        "file": visible(entry.file or ""),
-        "line": entry.line,
         "harness": _text(entry.harness),
         "conditions": _words(entry.conditions),
         "replay": _text(entry.replay),
@@ -164,6 +191,7 @@ def _words(words: Words) -> list[str]:
     return [_text(word) for word in words]
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def _text(text: str | None) -> str:
     if not text:
         return ""

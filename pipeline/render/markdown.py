@@ -8,7 +8,7 @@ from pipeline.render.advice import Words, advise, next_steps
 from pipeline.render.text import one_line, place
 from pipeline.verdicts import Verdicts
 
-# With three tables of these sizes the page stays under GitHub's limit of 1 MiB.
+# With four tables of these sizes the page stays under GitHub's limit of 1 MiB.
 MAX_ROWS = 50
 MAX_TEXT = 400
 
@@ -55,6 +55,10 @@ def _blocks(verdicts: Verdicts) -> Iterator[str]:
             (tuple(map(_code, (c.kind, place(c.file, c.line), c.function, c.replay))) for c in crashes[:MAX_ROWS]),
             len(crashes),
         )
+    if gone := verdicts.no_longer_reported:
+        yield f"### {statuses.NO_LONGER_REPORTED}"
+        fixed = ((_code(place(v.file, v.line)), v.bug_class, _code(v.message)) for v in gone[:MAX_ROWS])
+        yield _table(("Location", "Class", "Message"), fixed, len(gone))
     if others := [verdict for verdict in ordered if not verdict.reproducer]:
         yield f"<details><summary>Findings without a reproducer ({len(others):,})</summary>"
         yield _table(

@@ -8,7 +8,7 @@ from msgspec import Struct
 from analyzers.evidence import Sample
 
 # The drawing area, in the units of the SVG's view box.
-WIDTH, HEIGHT = 320, 96
+WIDTH, HEIGHT = 300, 132
 
 
 class Plot(Struct, frozen=True):
@@ -31,7 +31,7 @@ def plots(timeline: Sequence[Sample]) -> list[Plot]:
 
 def _plot(title: str, timeline: Sequence[Sample], series: Mapping[str, Sequence[int]]) -> Plot:
     end = timeline[-1].seconds
-    y_step = max(1, int(_round_step(max(1, *map(max, series.values())) / 3)))
+    y_step = max(1, int(_round_step(max(1, *map(max, series.values())) / 4)))
     rows = max(1, math.ceil(max(map(max, series.values())) / y_step))
     unit, name = (3600, "h") if end >= 4 * 3600 else (60, "min") if end >= 4 * 60 else (1, "s")
     x_step = _round_step(end / unit / 6)

@@ -60,8 +60,8 @@ class _Log:
         self._findings = findings
         self._all_flows = all_flows
         self._rerun = statuses.is_rerun(verdicts)
-        # A fixed finding that no report mentions any more is left out, which is how GitHub learns that it is fixed.
-        self._verdicts = [v for v in verdicts.findings if v.id in findings or v.history is not History.FIXED]
+        # Those that are no longer reported stay out, which is how GitHub learns that they are fixed.
+        self._verdicts = verdicts.findings
         self._files = _Files(self._verdicts, findings)
 
     def encode(self) -> bytes:

@@ -19,6 +19,7 @@ MEANINGS = {
 # Status is declared from the furthest to the least far.
 RANK = {status: rank for rank, status in enumerate(Status)}
 CAUTION = "A finding without a reproducer may still be a real bug: fuzzing cannot show that code is safe."
+NO_LONGER_REPORTED = "Fixed, and in no report any more"
 
 _ENDINGS = {
     "budget": "the budget was spent",
@@ -41,7 +42,7 @@ def by_urgency(findings: Iterable[Verdict]) -> list[Verdict]:
 
 def is_rerun(verdicts: Verdicts) -> bool:
     """In a first audit everything is new, which is not worth saying."""
-    return any(verdict.history is not History.NEW for verdict in verdicts.findings)
+    return any(verdict.history is not History.NEW for verdict in (*verdicts.findings, *verdicts.no_longer_reported))
 
 
 def headline(verdicts: Verdicts) -> str:
@@ -58,7 +59,7 @@ def changes(verdicts: Verdicts) -> str | None:
     """What differs from the last audit, if there was one."""
     if not is_rerun(verdicts):
         return None
-    counts = Counter(verdict.history for verdict in verdicts.findings)
+    counts = Counter(verdict.history for verdict in (*verdicts.findings, *verdicts.no_longer_reported))
     return "Since the last audit: " + ", ".join(f"{counts[history]:,} {history}" for history in History) + "."
 
 

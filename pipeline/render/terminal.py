@@ -83,6 +83,10 @@ def print_verdicts(verdicts: Verdicts, out: Path) -> None:
         _say(console, "", Text(f"{counted(len(crashes), 'other crash', 'other crashes')}, in no report:", "bold"))
         _say(console, *(f"  {c.id}  {c.kind} at {place(c.file, c.line)}" for c in crashes[:MAX_DETAILS]))
         _more(console, len(crashes) - MAX_DETAILS)
+    if gone := verdicts.no_longer_reported:
+        _say(console, "", Text(f"{statuses.NO_LONGER_REPORTED}:", "bold"))
+        _say(console, *(f"  {v.id}  {v.bug_class} at {place(v.file, v.line)}" for v in gone[:MAX_DETAILS]))
+        _more(console, len(gone) - MAX_DETAILS)
     _say(console, "", Text(statuses.headline(verdicts), "bold"))
     for status, count in statuses.tally(verdict.status for verdict in ordered).items():
         name = (status.ljust(_STATUS_WIDTH), _STYLES[status])

@@ -94,7 +94,7 @@ EVERY_STATUS = (
             hits_in_state=400,
             ladder=ladder(2),
             headroom=(Headroom("bytes to the end of the object", 3),),
-            variables=(VariableRange(USE[-1], False, -2, 2**63 - 1, 5),),
+            variables=(VariableRange(Frame("field", FILE, 11, 17), False, -2, 2**63 - 1, 5),),
             focused_executions=900_000,
             last_progress=55.0,
         ),

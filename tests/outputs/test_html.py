@@ -2,6 +2,7 @@
 
 import pytest
 from msgspec.structs import replace
+from playwright.sync_api import expect
 
 from analyzers.evidence import Evidence, Headroom, Rung, Status
 from analyzers.model import Frame, Role
@@ -68,6 +69,7 @@ def test_a_finding_that_was_not_reached_shows_how_far_fuzzing_got_and_what_block
 def test_a_reached_finding_shows_headroom_and_exact_ranges(show):
     page = show(at="id-reached")
     assert detail(page, ".headroom") == ["Bytes to the end of the object: 3"]
+    assert detail(page, "td mark") == ["size"]
     assert detail(page, "td")[1:] == ["integer", "-2", "9,223,372,036,854,775,807", "5"]
 
 
@@ -96,8 +98,12 @@ def test_the_arrow_keys_move_through_the_list(show):
 
 
 def test_a_rerun_marks_what_changed(show, tmp_path):
-    page = show(samples.audit(tmp_path, [verdict(Status.REACHED, id=h, history=h) for h in History]))
-    assert "1 new, 1 unchanged, 1 fixed" in page.inner_text("#summary")
+    verdicts = samples.audit(tmp_path, [verdict(Status.REACHED, id=h, history=h) for h in History])
+    gone = verdict(Status.VALIDATED, history=History.FIXED, file="gone.c")
+    page = show(replace(verdicts, no_longer_reported=(gone,)))
+    assert page.inner_text("h1") == "0 of 3 findings validated"
+    assert "1 new, 1 unchanged, 2 fixed" in page.inner_text("#summary")
+    assert "gone.c:11" in page.inner_text("#gone")
     page.select_option("#history", "fixed")
     assert page.locator("#findings .row .badge").all_inner_texts() == ["fixed", "reached"]
 
@@ -146,12 +152,15 @@ def test_a_file_that_the_build_did_not_compile_is_never_quoted(show, tmp_path):
 
 
 def test_many_findings_are_drawn_a_page_at_a_time_and_all_can_be_found(show, tmp_path):
-    page = show(samples.audit(tmp_path, [verdict(Status.REACHED, id=f"n{n}x") for n in range(1000)]))
+    page = show(
+        samples.audit(tmp_path, [verdict(Status.REACHED, id=f"n{n}x", reason=f"Reason é{n}") for n in range(1000)])
+    )
     assert len(listed(page)) == 200
     page.click("#findings .more")
     assert len(listed(page)) == 400
     page.fill("#search", "n999x")
     assert page.inner_text("#count") == "1 of 1,000"
+    expect(page.locator("#findings .callout")).to_contain_text("Reason é999")
 
 
 def test_an_audit_of_no_findings_says_so(show, tmp_path):

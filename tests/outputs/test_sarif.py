@@ -2,6 +2,8 @@
 
 import json
 
+from msgspec.structs import replace
+
 from analyzers.evidence import Status
 from pipeline.render import sarif
 from pipeline.verdicts import History
@@ -108,7 +110,8 @@ def test_a_message_makes_no_link_and_always_encodes(tmp_path):
 
 def test_only_a_fixed_finding_that_left_its_report_is_left_out(tmp_path):
     still, gone = (verdict(Status.REACHED, id=name, history=History.FIXED) for name in ("still", "gone"))
-    (result,) = runs(tmp_path, [still, gone], [finding(still)])[0]["results"]
+    verdicts = replace(samples.audit(tmp_path, [still]), no_longer_reported=(gone,))
+    (result,) = json.loads(sarif.render(verdicts, {}))["runs"][0]["results"]
     assert (result["fingerprints"]["vouchfuzz/v1"], result["baselineState"]) == ("still", "updated")
 
 

@@ -22,7 +22,7 @@ STALLED = Evidence(ladder=samples.ladder(1), focused_executions=500_000, last_pr
         (Status.NOT_REACHED, replace(STALLED, focused_executions=12), Action.TIME, "only 12 runs"),
         (Status.NOT_REACHED, replace(STALLED, blocking_branch=Frame("f", "a.c", 3)), Action.SEED, "branch at a.c:3"),
         (Status.REACHED, replace(STALLED, hits=5), Action.SEED, "runs src/parse.c:11 by the reported path"),
-        (Status.REACHED, replace(STALLED, hits=5, hits_in_state=5), Action.READ, "unlikely to help"),
+        (Status.REACHED, replace(STALLED, hits=5, hits_in_state=5), Action.REVIEW, "the last 58 s got no closer"),
         (Status.UNREACHABLE, Evidence(callers=(Frame("outer"), Frame("inner"))), Action.HARNESS, "calls outer."),
     ],
 )

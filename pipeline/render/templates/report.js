@@ -4,8 +4,6 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const sources = new Map(Object.entries(data.sources));
 const byId = (id) => document.getElementById(id);
-// Rows drawn at a time: several screens, and still instant.
-const PAGE = 200;
 // Rows of a long table shown before "Show all".
 const TABLE_ROWS = 6;
 
@@ -48,10 +46,17 @@ function source(file, at, around) {
   return lines("source", rows);
 }
 
-function frame([name, file, at], quoted = true, note = null) {
-  const where = Object.assign(el("span.quiet", shortPlace(file, at), " "), { title: place(file, at) });
-  const quote = quoted && sources.get(file)?.[at]?.trim();
-  return [name && el("b.mono", name, " "), where, note, quote && el("span.quote", quote)];
+function frame([name, file, at]) {
+  const where = Object.assign(el("span.where", shortPlace(file, at), " "), { title: place(file, at) });
+  return [name && el("span.mono", name, " "), where];
+}
+
+// A frame's line of source, with the name or operator at `column` marked.
+function quote([, file, at], column) {
+  const text = sources.get(file)?.[at];
+  const token = column && text?.slice(column - 1).match(/^(\w+|[-+*/%&|^<>=!]+|\S)/)?.[0];
+  if (!token) return text && el("span.quote", text.trim());
+  return el("span.quote", text.slice(0, column - 1).trimStart(), el("mark", token), text.slice(column - 1 + token.length));
 }
 
 function ladder(finding) {
@@ -59,10 +64,10 @@ function ladder(finding) {
   let stopped = !finding.measured;
   const rungs = finding.ladder.map(([role, depth, frames]) => {
     const items = frames.map((at, index) => {
-      if (index < depth) return el("li.passed", frame(at));
-      if (stopped) return el("li", frame(at, finding.measured ?? false));
+      if (index < depth) return el("li.passed", frame(at), quote(at));
+      if (stopped) return el("li", frame(at), finding.measured && quote(at));
       stopped = true;
-      return el("li.stopped", frame(at, true, el("span.badge", "never got here")));
+      return el("li.stopped", frame(at), el("span.badge", "never got here"), quote(at));
     });
     const reached = depth >= frames.length ? "reached" : `${depth} of ${counted(frames.length, "frame")}`;
     return el("div.rung", el("div", el("b", role), finding.measured && el("span.quiet", reached)), el("ol", items));
@@ -113,7 +118,7 @@ function reproduction(entry) {
       "Reproducer",
       entry.replay && command(entry.replay),
       file && el("p", file, size, entry.found && `, found after ${entry.found}`),
-      entry.conditions?.length && el("p.conditions", el("b", "It fails under these conditions: "), entry.conditions.join("; ")),
+      entry.conditions?.length && el("p.conditions", el("b", "Conditions: "), entry.conditions.join("; ")),
       entry.bytes && hexView(entry.bytes),
     ),
     section(
@@ -123,7 +128,27 @@ function reproduction(entry) {
   ];
 }
 
-function findingDetail(finding) {
+function headroomLine([measure, distance]) {
+  return el("p.headroom", measure.replace(/^./, (first) => first.toUpperCase()), ": ", el("b", distance));
+}
+
+function variableRow([at, column, pointer, lowest, highest, ranges]) {
+  return [[frame(at), quote(at, column)], pointer ? "pointer offset" : "integer", lowest, highest, digits(ranges)];
+}
+
+// The details of all but the first page of findings are compressed until one of them is chosen.
+async function withDetails(row) {
+  const index = data.findings.indexOf(row);
+  const page = Math.floor(index / data.page);
+  if (typeof data.details[page] === "string") {
+    const packed = new Blob([Uint8Array.from(atob(data.details[page]), (byte) => byte.charCodeAt(0))]);
+    data.details[page] = new Response(packed.stream().pipeThrough(new DecompressionStream("deflate"))).json();
+  }
+  return { ...row, ...(await data.details[page])[index % data.page] };
+}
+
+async function findingDetail(row) {
+  const finding = await withDetails(row);
   const { branch, headroom, variables, callers } = finding;
   const ran = finding.hits && `${counted(finding.hits, "run")}, ${digits(finding.hitsInState ?? 0)} of them in every reported state`;
   const beside = finding.crashes?.map((id) => data.crashes.find((crash) => crash.id === id)).filter(Boolean) ?? [];
@@ -132,15 +157,12 @@ function findingDetail(finding) {
     el("p.message", el("b", finding.class), ": ", finding.message),
     el("div.callout", el("p", finding.reason ?? data.meanings[finding.status]), el("p.advice", el("b", "Next: "), words(finding.advice))),
     section("Source", finding.compiled && source(finding.file, finding.line, data.context)),
-    ladder(finding),
-    branch && section("Blocking branch", el("p", frame(branch, false)), source(branch[1], branch[2], data.branchContext)),
-    callers && section("Callers, outermost first", el("ol.callers", callers.map((caller) => el("li", frame(caller))))),
     reproduction(finding),
-    headroom && section("Headroom: the closest approach to failing", headroom.map(([measure, distance]) => el("p.headroom", `${measure[0].toUpperCase()}${measure.slice(1)}: `, el("b", distance)))),
-    variables && section("Critical variables", table(
-      ["Where", "Kind", "Lowest", "Highest", "Ranges seen"],
-      variables.map(([at, pointer, lowest, highest, ranges]) => [frame(at), pointer ? "pointer offset" : "integer", lowest, highest, digits(ranges)]),
-    )),
+    ladder(finding),
+    branch && section("Blocking branch", el("p", frame(branch)), source(branch[1], branch[2], data.branchContext)),
+    callers && section("Callers, outermost first", el("ol.callers", callers.map((caller) => el("li", frame(caller), quote(caller))))),
+    headroom && section("Headroom: at 0, one step more would have failed", headroom.map(headroomLine)),
+    variables && section("Critical variables", table(["Where", "Kind", "Lowest", "Highest", "Ranges seen"], variables.map(variableRow))),
     section("Other crashes on this line", ...beside.map((crash) => el("p", Object.assign(el("a", crash.kind), { href: `#${encodeURIComponent(crash.id)}` })))),
     section("Details", facts([
       ["Reported by", [finding.tool, finding.rule && [", ", el("code", finding.rule)], ", in ", el("code", finding.report)]],
@@ -197,7 +219,7 @@ class Browser {
 
   extend(atLeast = 0) {
     this.list.querySelector(".more")?.remove();
-    for (const entry of this.entries.slice(this.rows.size, Math.max(this.rows.size + PAGE, atLeast))) {
+    for (const entry of this.entries.slice(this.rows.size, Math.max(this.rows.size + data.page, atLeast))) {
       this.rows.set(entry, button(`row.${this.tone(entry)}`, () => this.pick(entry), this.row(entry)));
       this.list.append(this.rows.get(entry));
     }
@@ -205,12 +227,13 @@ class Browser {
     if (left) this.list.append(button("link.more", () => this.extend(), `Show more (${digits(left)} left)`));
   }
 
-  choose(entry) {
+  async choose(entry) {
     if (entry && !this.rows.has(entry)) this.extend(this.entries.indexOf(entry) + 1);
     this.rows.get(this.chosen)?.removeAttribute("aria-current");
     this.rows.get(entry)?.setAttribute("aria-current", "true");
     this.chosen = entry;
-    this.pane.replaceChildren(entry ? el(`div.${this.tone(entry)}`, this.detail(entry)) : el("p.quiet", "Nothing matches."));
+    const content = entry ? el(`div.${this.tone(entry)}`, await this.detail(entry)) : el("p.quiet", "Nothing matches.");
+    if (this.chosen === entry) this.pane.replaceChildren(content);
   }
 
   // The user's own choice, which the address keeps so that it can be passed on.
@@ -240,8 +263,7 @@ const menus = ["class", "tool", "history"].map(byId);
 let stepIds = null;
 
 function searchText(finding) {
-  const functions = finding.ladder?.flatMap((rung) => rung[2].map(([name]) => name));
-  const { id, status, message, rule, tool, report } = finding;
+  const { id, status, message, rule, tool, report, functions } = finding;
   return [id, status, finding.class, place(finding.file, finding.line), message, rule, tool, report, functions].join(" ").toLowerCase();
 }
 
