@@ -6,7 +6,7 @@ import select
 import subprocess
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -40,6 +40,8 @@ class Symbolizer:
 
     def __init__(self, path_to_llvm_symbolizer: str | Path, timeout: float = ANSWER_SECONDS) -> None:
         self._command = [os.fspath(path_to_llvm_symbolizer), "--output-style=JSON", "--inlines", "--no-debuginfod"]
+        # Unpacking libc's separate debug information takes longer than all else, for frames that are skipped anyway.
+        self._command.append(f"--debug-file-directory={os.devnull}")
         self._timeout = timeout
         self._process: subprocess.Popen[bytes] | None = None
         self._answers: dict[tuple[str, Code], list[str]] = {}
@@ -58,6 +60,11 @@ class Symbolizer:
             process.kill()
             with suppress(OSError), process:  # closes the pipes and waits
                 pass
+
+    def prepare(self, binary: str, symbols: Iterable[str]) -> None:
+        """Load the debug information of these functions now, so that the first report does not wait for it."""
+        for symbol in symbols:
+            self._ask(binary, symbol)
 
     def symbolize(self, text: str, locate: Locator = lambda code: code.module) -> str:
         """The text as the sanitizer would have printed it. `locate` says where a module's file is now, if anywhere."""
@@ -86,17 +93,17 @@ class Symbolizer:
         """What follows the address in each frame of one instruction, innermost first."""
         with self._lock:
             if (binary, code) not in self._answers:
-                bodies = [_body(symbol, code) for symbol in self._ask(binary, code.offset)]
+                bodies = [_body(symbol, code) for symbol in self._ask(binary, hex(code.offset))]
                 self._answers[binary, code] = bodies if all(bodies) else []
             return self._answers[binary, code]
 
-    def _ask(self, binary: str, offset: int) -> list[dict[str, Any]]:
+    def _ask(self, binary: str, where: str) -> list[dict[str, Any]]:
         quote = next((quote for quote in "\"'" if quote not in binary), None)
         if quote is None or not os.path.isfile(binary):
             return []
         while self._failures < MAX_FAILURES:
             try:
-                answer = self._exchange(os.fsencode(f"CODE {quote}{binary}{quote} {offset:#x}\n"))
+                answer = self._exchange(os.fsencode(f"CODE {quote}{binary}{quote} {where}\n"))
                 return list(json.loads(answer).get("Symbol", ()))
             except (OSError, ValueError):
                 self._failures += 1

@@ -1,6 +1,7 @@
 """`vouchfuzz audit`: runs the Luigi tasks in a worker process, and shows their progress in this one."""
 
 import logging
+import multiprocessing
 import os
 import signal
 from contextlib import suppress
@@ -9,38 +10,58 @@ from pathlib import Path
 
 import luigi
 
-from analyzers.errors import AuditError
+from analyzers.errors import AuditError, InputError
 from fuzzcore.files import load
 from pipeline import processes
 from pipeline.config import Config
 from pipeline.failures import raise_recorded, recorded
-from pipeline.render.terminal import follow, print_verdicts
 from pipeline.run import Run, open_run
+from pipeline.shard import others_are_fuzzing
 from pipeline.store import VERDICTS, Store
-from pipeline.tasks import Fuzz, last_stage
+from pipeline.tasks import INTERRUPTED, WORKER, Fuzz, Report
 from pipeline.verdicts import History, Verdicts
 
 # The captured build, the sanitizer's and the mutators' compilation do not wait for each other.
-LOCAL_WORKERS = 3
+TASKS_AT_ONCE = 3
 # For a worker to tell the central scheduler that its last task is done.
-FAREWELL_SECONDS = 2.0
+FAREWELL_SECONDS = 5.0
 
 
 def audit(config: Config, scheduler: str | None) -> int:
+    if scheduler:
+        _check_scheduler(scheduler)
     run = open_run(config, Store(Path(config.out)), shared=scheduler is not None)
-    report = last_stage(run, config.jobs)
+    report = Report(folder=str(run.folder), jobs=config.jobs)
     worker = processes.start(lambda: _work(report, run, scheduler))
-    with suppress(OSError):
-        os.setpgid(_pid(worker), _pid(worker))
+    interrupts: list[bool] = []
+
+    def interrupt() -> None:
+        """Fuzzing stops and its verdicts are written. Before it, or the second time, everything stops at once."""
+        snapshot = run.progress.read()
+        if interrupts or Fuzz.label not in snapshot.running | snapshot.stages or others_are_fuzzing(run, WORKER):
+            _kill(worker)
+        else:
+            run.stop_request.touch()
+        interrupts.append(True)
+
     try:
-        with processes.on_interrupt(lambda: _interrupt(run, worker)):
+        with processes.on_interrupt(interrupt):
+            with suppress(OSError):
+                os.setpgid(_pid(worker), _pid(worker))
+            # Imported while the worker is already busy.
+            from pipeline.render.terminal import follow, print_verdicts
+
             follow(run.progress, lambda: worker.is_alive() and not run.failure.exists() and not report.complete())
+        if scheduler and not run.failure.exists():
+            worker.join(FAREWELL_SECONDS)
     finally:
-        worker.join(FAREWELL_SECONDS if scheduler else 0)
         _kill(worker)
-    raise_recorded(run)
+        worker.join()
     if not report.complete():
-        cause = "was interrupted before fuzzing began" if run.stop_request.exists() else "lost its worker process"
+        raise_recorded(run)
+        if interrupts and others_are_fuzzing(run, WORKER):
+            raise AuditError("this worker was interrupted; the others go on, and write the verdicts")
+        cause = "was interrupted" if interrupts else "lost a process, perhaps for want of memory"
         raise AuditError(f"the audit {cause}; run it again to go on from here")
     verdicts = load(run.store.out / VERDICTS, Verdicts)
     print_verdicts(verdicts, run.store.out)
@@ -51,8 +72,19 @@ def _exit_status(verdicts: Verdicts, config: Config) -> int:
     if any(v.reproducer and (config.fail_on == "any" or v.history == History.NEW) for v in verdicts.findings):
         return 1
     if verdicts.audit.ended == "interrupted":
-        raise AuditError("the audit was interrupted, so these verdicts are only those so far")
+        raise AuditError(INTERRUPTED)
     return 0
+
+
+def _check_scheduler(url: str) -> None:
+    """Luigi itself would retry in silence for a minute."""
+    if not url.startswith(("http://", "https://", "http+unix://")):
+        raise InputError(f"--scheduler: {url} is not a URL such as http://localhost:8082")
+    fetcher = luigi.rpc.RemoteScheduler(url)._fetcher
+    try:
+        fetcher.fetch(f"{url.rstrip('/')}/api/is_paused", {"data": "{}"}, FAREWELL_SECONDS)
+    except fetcher.raises as error:
+        raise AuditError(f"no luigid answers at {url}: {error}") from error
 
 
 def _work(report: luigi.Task, run: Run, scheduler: str | None) -> None:
@@ -60,32 +92,18 @@ def _work(report: luigi.Task, run: Run, scheduler: str | None) -> None:
     os.setpgid(0, 0)
     signal.signal(signal.SIGHUP, lambda *_: os.killpg(0, signal.SIGKILL))
     processes.follow_parent(signal.SIGHUP)
+    multiprocessing.set_start_method("fork", force=True)
     logging.disable()
-    # Otherwise a worker leaves as soon as another has the only task that can run.
-    luigi.configuration.get_config().set("worker", "keep_alive", str(scheduler is not None))
-    # With a central scheduler, a machine takes one shard at a time and leaves the others to the other machines.
-    where = (
-        {"scheduler_url": scheduler, "workers": 1} if scheduler else {"local_scheduler": True, "workers": LOCAL_WORKERS}
-    )
     with suppress(AuditError), recorded(run):
         try:
-            luigi.build([report], **where)
+            luigi.build([report], workers=TASKS_AT_ONCE, local_scheduler=not scheduler, scheduler_url=scheduler or "")
         except luigi.rpc.RPCError as error:
-            raise AuditError(f"cannot reach the scheduler at {scheduler}: {error.sub_exception or error}") from error
-
-
-def _interrupt(run: Run, worker: BaseProcess) -> None:
-    """Fuzzing stops and its verdicts are written. Before it, or the second time, everything stops at once."""
-    snapshot, again = run.progress.read(), run.stop_request.exists()
-    run.stop_request.touch()
-    if again or Fuzz.label not in snapshot.running | snapshot.stages:
-        _kill(worker)
+            raise AuditError(f"lost the scheduler at {scheduler}: {error.sub_exception or error}") from error
 
 
 def _kill(worker: BaseProcess) -> None:
     with suppress(ProcessLookupError):
         os.killpg(_pid(worker), signal.SIGKILL)
-    worker.join()
 
 
 def _pid(worker: BaseProcess) -> int:

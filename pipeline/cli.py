@@ -1,10 +1,12 @@
 """The `vouchfuzz` command. Each subcommand imports what it needs, so that the quick ones stay quick."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from analyzers.errors import AuditError
@@ -17,7 +19,6 @@ AUDIT_OPTIONS = {
     "out": ("DIR", "the output folder (default: vouchfuzz-out beside the configuration)"),
     "without": ("FEATURE,...", f"parts of the method to switch off: {', '.join(Feature)}"),
     "executions": ("N", "stop after this many runs"),
-    "shards": ("N", "split the campaign for this many workers of a central scheduler"),
     "fail_on": ("{any,new}", "exit with 1 for any reproducer, or only for a new one"),
 }
 EXIT_STATUSES = (
@@ -35,15 +36,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
         return _fail(AuditError("interrupted"))
-    except AuditError as error:
-        return _fail(error)
-    except OSError as error:
-        return _fail(AuditError(str(error)))
-    except Exception:
-        # Python's own status, 1, would read as a reproducer.
-        import traceback
+    except Exception as error:
+        from pipeline.errors import explained
 
-        return _fail(AuditError(f"this is a bug in vouchfuzz:\n{traceback.format_exc()}"))
+        return _fail(explained(error))
 
 
 def _fail(error: AuditError) -> int:
@@ -70,7 +66,9 @@ def _parser() -> argparse.ArgumentParser:
     audit.add_argument("config", nargs="?", default="audit.yaml", type=Path, help="default: audit.yaml")
     for name, (metavar, text) in AUDIT_OPTIONS.items():
         audit.add_argument(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
-    audit.add_argument("--scheduler", metavar="URL", help="work for this luigid, with others on the same folder")
+    audit.add_argument(
+        "--scheduler", metavar="URL", help="a luigid; workers with the same settings and folder share the audit"
+    )
     findings = add("findings", _findings, "show what reports say, and build nothing")
     findings.add_argument("reports", nargs="+", type=Path, metavar="REPORT")
     findings.add_argument("--source", type=Path, metavar="DIR", help="show paths relative to this tree")
@@ -95,9 +93,20 @@ def _audit(arguments: argparse.Namespace) -> int:
     from pipeline import config
 
     settings = config.load(arguments.config, **{name: getattr(arguments, name) for name in AUDIT_OPTIONS})
-    from pipeline.audit import audit
-
+    with _importing():
+        from pipeline.audit import audit
     return audit(settings, arguments.scheduler)
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Modules live to the end, so collecting among them only costs time, and copies their pages in every fork."""
+    # numpy would start a thread for each core, for matrix products that we never ask for.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
 
 
 def _findings(arguments: argparse.Namespace) -> int:

@@ -1,12 +1,19 @@
 """A stage's failure, kept in the run's folder for whichever process or machine tells the user."""
 
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+import msgspec
+
 from analyzers.errors import AuditError, InputError
-from fuzzcore.files import load, save
-from pipeline.run import Failure, Run
+from fuzzcore.files import load
+from pipeline.errors import explained
+from pipeline.run import Run
+
+
+class Failure(msgspec.Struct, frozen=True):
+    exit_status: int
+    message: str
 
 
 def raise_recorded(run: Run) -> None:
@@ -17,18 +24,18 @@ def raise_recorded(run: Run) -> None:
 
 @contextmanager
 def recorded(run: Run) -> Iterator[None]:
-    """Once one stage has failed, no other starts."""
+    """Once one stage has failed, no other starts, and all give its message."""
     raise_recorded(run)
     try:
         yield
     except Exception as error:
-        if isinstance(error, AuditError):
-            known = error
-        elif isinstance(error, OSError):
-            known = AuditError(str(error))
-        else:
-            known = AuditError(f"this is a bug in vouchfuzz:\n{traceback.format_exc()}")
-        with suppress(AuditError):
-            if not run.failure.exists():
-                save(run.failure, Failure(known.exit_status, str(known).encode(errors="backslashreplace").decode()))
+        known = explained(error)
+        # Only the first to fail gets the room.
+        with suppress(OSError):
+            draft = run.room_for_failure.rename(run.failure.with_suffix(".draft"))
+            with draft.open("r+b") as file:
+                message = str(known).encode(errors="backslashreplace").decode()
+                file.write(msgspec.json.encode(Failure(known.exit_status, message)))
+            draft.rename(run.failure)
+        raise_recorded(run)
         raise known from None

@@ -1,21 +1,27 @@
 """How this audit compares with the last one into the same folder."""
 
-from collections.abc import Collection, Mapping, Sequence
+import functools
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from fuzzcore.engine.setup import Setup
-from fuzzcore.engine.vault import Proof
-from fuzzcore.files import digest, load, save
+from fuzzcore.engine.vault import Vault
+from fuzzcore.files import digest, save
+from pipeline.replay import still_failing
 from pipeline.run import Run
+from pipeline.store import load_or
 from pipeline.verdicts import History, Verdict
 
+GONE = "No report has this finding any more, and its reproducer no longer fails."
+MOVED = "Its earlier reproducer still fails in the same function, but no longer as the report says."
 
-def shown(file: str | None, run: Run) -> str | None:
-    """Relative to the source tree if it lies inside it."""
-    inside = file is not None and Path(file).is_relative_to(run.config.source)
-    return str(Path(str(file)).relative_to(run.config.source)) if inside else file
+
+@functools.cache
+def shown(file: str | None, folder: str) -> str | None:
+    """Relative to the folder if it lies inside it."""
+    return str(Path(file).relative_to(folder)) if file and Path(file).is_relative_to(folder) else file
 
 
 def code(setup: Setup) -> dict[str, str]:
@@ -31,36 +37,41 @@ def code(setup: Setup) -> dict[str, str]:
     return found
 
 
-def earlier_code(run: Run) -> dict[str, str]:
-    path = run.store.work / "code.json"
-    return load(path, dict[str, str]) if path.exists() else {}
+def earlier_code(run: Run) -> Mapping[str, str]:
+    return load_or(run.store.work / "code.json", dict[str, str], None) or {}
 
 
 def remember_code(run: Run, setup: Setup) -> None:
     save(run.store.work / "code.json", code(setup))
 
 
-def compare(verdict: Verdict, before: Verdict | None) -> Verdict:
-    if before is None or (verdict.reproducer and not before.reproducer):
-        return replace(verdict, history=History.NEW)
-    return replace(
-        verdict, history=History.FIXED if before.reproducer and not verdict.reproducer else History.UNCHANGED
-    )
+def compare(run: Run, setup: Setup, verdicts: Sequence[Verdict]) -> tuple[tuple[Verdict, ...], tuple[Verdict, ...]]:
+    """The verdicts with their history, and the fixed findings that no report has any more.
 
-
-def no_longer_reported(
-    earlier: Sequence[Verdict], reported: Collection[str], stored: Mapping[str, Proof], proofs: Sequence[Proof]
-) -> tuple[Verdict, ...]:
-    """An analyzer drops a finding once its bug is fixed, but also for reasons of its own, so the reproducer decides.
-
-    One that needs its finding's own check or failing allocation cannot be run without the finding, and is left out.
+    A reproducer also stops matching when a report is stale, and an analyzer drops findings for reasons of its own. So
+    a finding is fixed only if its reproducer has been run, and did not fail.
     """
-    failing = {proof.signature for proof in proofs}
-    gone = [(verdict, stored[verdict.id]) for verdict in earlier if verdict.id in stored and verdict.id not in reported]
-    blank = {"reproducer": None, "replay": None, "seconds": None, "executions": None, "validated": False}
-    reason = "No report has this finding any more, and its reproducer no longer fails."
-    return tuple(
-        replace(verdict, history=History.FIXED, reason=reason, **blank)
-        for verdict, proof in gone
-        if proof.signature not in failing and not (proof.conditions.flagged or proof.conditions.failing)
-    )
+    previous = run.store.previous()
+    earlier = {verdict.id: verdict for verdict in previous.findings} if previous else {}
+    now = {verdict.id: verdict for verdict in verdicts}
+    lost = [
+        (earlier[stored.id], stored)
+        for stored in Vault(run.store.out, run.folder).stored()
+        if stored.id in earlier
+        and earlier[stored.id].reproducer
+        and not (stored.id in now and now[stored.id].reproducer)
+    ]
+    failing = still_failing(run, setup, lost)
+
+    def marked(verdict: Verdict) -> Verdict:
+        before = earlier.get(verdict.id)
+        if before is None or (verdict.reproducer and not before.reproducer):
+            return replace(verdict, history=History.NEW)
+        if failing.get(verdict.id):
+            return replace(verdict, history=History.UNCHANGED, reason=f"{verdict.reason} {MOVED}")
+        return replace(verdict, history=History.FIXED if verdict.id in failing else History.UNCHANGED)
+
+    fixed = (earlier[name] for name, fails in failing.items() if not fails and name not in now)
+    blank = dict.fromkeys(["reproducer", "replay", "seconds", "executions"])
+    gone = tuple(replace(verdict, history=History.FIXED, reason=GONE, validated=False, **blank) for verdict in fixed)
+    return tuple(map(marked, verdicts)), gone

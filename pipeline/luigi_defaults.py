@@ -23,7 +23,7 @@ def apply() -> None:
     for name, status in EXIT_STATUSES.items():
         if not settings.has_option("retcode", name):
             settings.set("retcode", name, str(status))
-    logging.getLogger("luigi-interface").addFilter(_plain_errors)
+    logging.getLogger("luigi-interface").addFilter(_PlainErrors())
 
 
 def uses_central_scheduler() -> bool:
@@ -31,10 +31,17 @@ def uses_central_scheduler() -> bool:
     return CmdlineParser.get_instance() is not None and not luigi.interface.core().local_scheduler
 
 
-def _plain_errors(record: logging.LogRecord) -> bool:
-    """Our errors are whole messages, which a traceback would only bury."""
-    error = record.exc_info[1] if record.exc_info else None
-    quoted = OURS_IN_TRACEBACK.match(record.getMessage())
-    if message := str(error) if isinstance(error, AuditError) else quoted and quoted[1].strip():
+class _PlainErrors(logging.Filter):
+    """Our errors are whole messages, which a traceback would only bury. Each later stage repeats the first one's."""
+
+    last = ""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        error = record.exc_info[1] if record.exc_info else None
+        quoted = OURS_IN_TRACEBACK.match(record.getMessage())
+        message = str(error) if isinstance(error, AuditError) else quoted and quoted[1].strip()
+        if not message:
+            return True
         record.msg, record.args, record.exc_info = "vouchfuzz: %s", (printable(message),), None
-    return True
+        is_new, self.last = message != self.last, message
+        return is_new

@@ -13,7 +13,8 @@ from pipeline.processes import in_parallel
 from pipeline.run import Run
 
 
-def settle_proofs(run: Run, setup: Setup, vault: Vault, jobs: int) -> list[Proof]:
+def settle_proofs(run: Run, setup: Setup, jobs: int) -> list[Proof]:
+    vault = Vault(run.store.out, run.folder)
     best: dict[str, Proof] = {}
     for proof in sorted(vault.new_proofs(), key=lambda proof: (proof.status != Status.VALIDATED, proof.seconds)):
         best.setdefault(proof.id, proof)

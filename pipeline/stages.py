@@ -21,8 +21,10 @@ from fuzzcore.build.toolchain import Toolchain
 from fuzzcore.build.tree import list_files
 from fuzzcore.engine.setup import Limits, Setup
 from fuzzcore.files import digest, load, save
+from pipeline import keys
 from pipeline.ingest import Ingested, ingest
 from pipeline.run import Run
+from pipeline.store import load_or
 
 
 class Captured(Struct, frozen=True):
@@ -46,7 +48,7 @@ def capture_build(run: Run) -> Captured:
     toolchain = Toolchain.find()
     build = capture(run.recipe, run.build_folder("fuzzing"), toolchain, CAPTURE_FLAGS)
     program = read_program([Path(path) for _, path in sorted(build.units.items())], toolchain)
-    run.note_outside_files(program.files)
+    keys.note_outside_files(run.config, run.store, program.files)
     return Captured(build, program)
 
 
@@ -74,9 +76,12 @@ def compile_with(run: Run, sanitizer: Sanitizer, findings: Sequence[Finding]) ->
         return None
     folder = run.build_folder(sanitizer)
     record = folder / f"{digest(run.source_key, flags)}.json"
-    if not record.exists():
-        save(record, sanitizers.capture_sanitized(run.recipe, folder, Toolchain.find(), sanitizer, flags))
-    return load(record, Build)
+    if not (build := load_or(record, Build, None)):
+        # First, so that no record outlives the build that it describes.
+        for other in folder.glob("*.json"):
+            other.unlink()
+        save(record, build := sanitizers.capture_sanitized(run.recipe, folder, Toolchain.find(), sanitizer, flags))
+    return build
 
 
 def compile_address(run: Run) -> bool:

@@ -1,25 +1,42 @@
-"""The audit as Luigi tasks. Each names what it needs and what it makes, and calls a plain function."""
+"""The audit as Luigi tasks. Each names what it needs and what it makes, and calls a plain function.
+
+Each worker has tasks of its own, and workers share their outputs: the first to come to a stage runs it, under a lock.
+Were the tasks shared, luigid would hold a lost worker's for 16 minutes, and `luigi` would exit with an error whenever
+another worker had run one.
+"""
 
 import functools
+import os
+import socket
+import time
 from abc import abstractmethod
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import luigi
 
+from analyzers.errors import AuditError
 from fuzzcore.build.sanitizers import Sanitizer
 from fuzzcore.engine.kernel_cache import kernel_cache
-from fuzzcore.files import load, save
-from pipeline import config, luigi_defaults, stages
-from pipeline.failures import recorded
+from fuzzcore.files import digest, load, save
+from pipeline import luigi_defaults, stages
+from pipeline.config import Config
+from pipeline.config import load as load_config
+from pipeline.failures import raise_recorded, recorded
+from pipeline.locks import holding
 from pipeline.processes import follow_parent
-from pipeline.render import write_all
+from pipeline.publish import publish
 from pipeline.run import RECORD, Run, open_run
 from pipeline.shard import fuzz_shard
 from pipeline.store import VERDICTS, Store
 from pipeline.triage import triage
-from pipeline.verdicts import Verdicts
+
+# Containers may have the same host name and process id.
+WORKER = f"{socket.gethostname()}-{os.getpid()}-{digest(os.urandom(8))[:4]}"
+# Each piece of news is two calls to the scheduler, which one fuzzing job waits for.
+NEWS_SECONDS = 2.0
+INTERRUPTED = "the audit was interrupted, so its verdicts are only those so far"
 
 luigi_defaults.apply()
 
@@ -28,10 +45,9 @@ class Stage(luigi.Task):  # type: ignore[misc]
     """One step of the audit whose run is in `folder`."""
 
     folder = luigi.Parameter()
-    # How many processes this machine may use, which other machines of the same audit need not share.
+    worker = luigi.Parameter(default=WORKER)
+    # How many processes this worker may fuzz with.
     jobs = luigi.IntParameter(significant=False)
-    # A lost worker counts as a failure of its task. A real failure is recorded, and repeats at once.
-    retry_count = 8
     label: ClassVar[str]
     needs: ClassVar[tuple[type["Stage"], ...]] = ()
 
@@ -55,8 +71,16 @@ class Stage(luigi.Task):  # type: ignore[misc]
 
     def run(self) -> None:
         follow_parent()
-        with recorded(self.audit), self.audit.progress.stage(self.label):
-            save(self.path(), self.work())
+        run = self.audit
+        with recorded(run), holding(run.lock(self.path())):
+            raise_recorded(run)
+            if not self.path().exists():
+                with run.progress.stage(self.label):
+                    save(self.path(), self.work())
+
+    def on_failure(self, exception: BaseException) -> str:
+        """What the scheduler's page shows."""
+        return str(exception)
 
 
 class Cached(Stage):
@@ -106,12 +130,12 @@ class MemorySanitizerBuild(Cached):
 
 
 class Kernels(Stage):
-    """Compiles the mutators while the builds run. A machine that skips it compiles them when it starts to fuzz."""
+    """Compiles this machine's mutators while the builds run."""
 
     label, needs, priority = "compile the mutators", (Ingest,), 1
 
     def path(self) -> Path:
-        return self.audit.folder / "kernels.json"
+        return self.audit.folder / f"kernels-{self.worker}.json"
 
     def complete(self) -> bool:
         return self.path().exists() or (kernel_cache() / "ready").exists()
@@ -119,35 +143,37 @@ class Kernels(Stage):
     def work(self) -> object:
         from fuzzcore.engine.batches import warm_up
 
-        return warm_up()
+        warm_up()
+        return None
 
 
 class Fuzz(Stage):
-    shard = luigi.IntParameter()
     label, needs = "fuzz", (Ingest, Capture, Plan, Instrument, AddressSanitizerBuild, MemorySanitizerBuild, Kernels)
+    _next_news = 0.0
 
     def path(self) -> Path:
-        return self.audit.folder / f"shard-{self.shard}.json"
+        return self.audit.folder / f"fuzzed-{self.worker}.json"
 
     def work(self) -> object:
-        return fuzz_shard(self.audit, self.shard, self.jobs, self._tell)
+        fuzz_shard(self.audit, self.worker, self.jobs, self._tell)
+        return None
 
     def _tell(self, fraction: float, text: str) -> None:
-        """Shown on the central scheduler's web page. Each is a call to it, so only changes are sent."""
-        if (percent := int(100 * fraction)) != getattr(self, "_percent", None):
-            self._percent = percent
-            self.set_progress_percentage(percent)
-            self.set_status_message(text)
+        """Shown on the central scheduler's web page. Fuzzing goes on without it."""
+        if time.monotonic() >= self._next_news:
+            self._next_news = time.monotonic() + NEWS_SECONDS
+            try:
+                self.set_progress_percentage(int(100 * fraction))
+                self.set_status_message(text)
+            except luigi.rpc.RPCError:
+                self._next_news = float("inf")
 
 
 class Triage(Stage):
-    label = "triage"
+    label, needs = "triage", (Fuzz,)
 
     def path(self) -> Path:
-        return self.audit.folder / VERDICTS
-
-    def requires(self) -> list[Stage]:
-        return [self.clone(Fuzz, shard=shard) for shard in range(self.audit.config.shards)]
+        return self.audit.verdicts
 
     def work(self) -> object:
         return triage(self.audit, self.jobs)
@@ -160,10 +186,8 @@ class Report(Stage):
         return self.audit.folder / "reported.json"
 
     def work(self) -> object:
-        run = self.audit
-        verdicts = load(run.folder / VERDICTS, Verdicts)
-        write_all(verdicts, load(run.result("ingest"), stages.Ingested).findings, run.store.out)
-        return save(run.store.out / VERDICTS, verdicts)
+        publish(self.audit)
+        return None
 
 
 class Audit(luigi.Task):  # type: ignore[misc]
@@ -176,27 +200,28 @@ class Audit(luigi.Task):  # type: ignore[misc]
     out = luigi.OptionalParameter(default=None)
     without = luigi.OptionalParameter(default=None)
     executions = luigi.OptionalParameter(default=None)
-    shards = luigi.OptionalParameter(default=None)
+    worker = luigi.Parameter(default=WORKER, description="Tells this worker's tasks from the others'.")
+
+    @functools.cached_property
+    def settings(self) -> Config:
+        given = {name: value for name, value in self.param_kwargs.items() if name not in ("config", "worker")}
+        return load_config(Path(self.config), **given)
 
     @functools.cached_property
     def report(self) -> Report:
-        given: dict[str, Any] = {name: value for name, value in self.param_kwargs.items() if name != "config"}
-        settings = config.load(Path(self.config), **given)
-        self.store = Store(Path(settings.out))
-        return last_stage(open_run(settings, self.store, luigi_defaults.uses_central_scheduler()), settings.jobs)
+        run = open_run(self.settings, Store(Path(self.settings.out)), luigi_defaults.uses_central_scheduler())
+        return Report(folder=str(run.folder), worker=self.worker, jobs=self.settings.jobs)
 
     def requires(self) -> Report:
         return self.report
 
     def complete(self) -> bool:
-        return bool(self.report.complete())
+        return bool(self.report.complete()) and not self.report.audit.stop_request.exists()
 
     def output(self) -> luigi.LocalTarget:
-        return luigi.LocalTarget(self.report.audit.store.out / VERDICTS)
+        return luigi.LocalTarget(Path(self.settings.out, VERDICTS))
 
     def run(self) -> None:
-        self.store.release()
-
-
-def last_stage(run: Run, jobs: int) -> Report:
-    return Report(folder=str(run.folder), jobs=jobs)
+        self.report.audit.store.release()
+        if self.report.audit.stop_request.exists():
+            raise AuditError(INTERRUPTED)

@@ -16,30 +16,25 @@ from analyzers.plan import Goal
 from analyzers.target import Target
 from fuzzcore.engine.ledger import JobReport
 from fuzzcore.engine.setup import Setup
-from fuzzcore.engine.vault import Proof, Vault
+from fuzzcore.engine.vault import Proof
 from fuzzcore.files import load
 from pipeline import history, statuses, totals
 from pipeline.ingest import Ingested, SourceTree
 from pipeline.proofs import settle_proofs
 from pipeline.run import Run
+from pipeline.shard import await_shards
 from pipeline.stages import load_setup
 from pipeline.verdicts import FORMAT, OtherCrash, Summary, Verdict, Verdicts
 
 
 def triage(run: Run, jobs: int) -> Verdicts:
-    setup, vault = load_setup(run), Vault(run.store.out, run.folder)
+    await_shards(run)
+    setup = load_setup(run)
     reports = [load(path, JobReport) for path in sorted(run.folder.glob("jobs/*.json"))]
-    stored = {proof.id: proof for proof in vault.stored()}
-    proofs = settle_proofs(run, setup, vault, jobs)
-    writer = _Writer(run, setup, reports, proofs)
-    previous = run.store.previous()
-    earlier = {verdict.id: verdict for verdict in previous.findings} if previous else {}
+    writer = _Writer(run, setup, reports, settle_proofs(run, setup, jobs))
     goals = {goal.target: goal for goal in setup.plan.goals}
-    verdicts = (writer.verdict(target, goals.get(number)) for number, target in enumerate(setup.plan.targets))
-    findings = tuple(history.compare(verdict, earlier.get(verdict.id)) for verdict in verdicts)
-    gone = history.no_longer_reported(list(earlier.values()), {v.id for v in findings}, stored, proofs) if goals else ()
-    for name in stored.keys() - {proof.id for proof in proofs} if goals else ():
-        vault.retire(stored[name])
+    verdicts = [writer.verdict(target, goals.get(number)) for number, target in enumerate(setup.plan.targets)]
+    findings, gone = history.compare(run, setup, verdicts)
     history.remember_code(run, setup)
     return Verdicts(FORMAT, findings, writer.other_crashes, _summary(run, reports), gone)
 
@@ -70,7 +65,7 @@ class _Writer:
         self.proofs = {proof.id: proof for proof in proofs}
         self.compiled = frozenset(setup.program.files)
         self.prebuilt = sorted({name for harness in setup.fuzzing.harnesses for name in harness.prebuilt})
-        self.shown = functools.cache(functools.partial(history.shown, run=run))
+        self.shown = functools.partial(history.shown, folder=run.config.source)
         self.resolve = functools.cache(SourceTree(Path(run.config.source)).resolve)
         self.other_crashes = tuple(self._other_crash(proof) for proof in proofs if not proof.status)
         self.crashes_at = defaultdict(list)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from random import Random
 from typing import NamedTuple
 
@@ -13,7 +13,6 @@ from analyzers.plan import Goal
 from fuzzcore.engine import batches, costs
 from fuzzcore.engine.aftermath import look_into_side_notes
 from fuzzcore.engine.atlas import Atlas
-from fuzzcore.engine.conditions import Conditions
 from fuzzcore.engine.confirm import Confirmer
 from fuzzcore.engine.executor import StartError
 from fuzzcore.engine.fuzzer import BATCH, Fuzzer
@@ -57,7 +56,8 @@ class Campaign:
         self.fuzzers: list[Fuzzer] = []
         self.pursuits: dict[tuple[int, int], Pursuit] = {}
         self._timeline: list[Sample] = []
-        self._sample_every = self._next_sample = self._next_sync = 0.0
+        self._sample_every = self._next_sample = 0.0
+        self._next_sync = SYNC_SECONDS
         self._next_checkpoint = CHECKPOINT_SECONDS
         self._settled = -1
 
@@ -76,6 +76,7 @@ class Campaign:
                 self._start(fuzzer, own)
             ended = self._fuzz()
             report = self._report(ended)
+            self.ledger.flush()
             self.observer.checkpoint(report)
             for fuzzer in self.fuzzers if ended != "interrupted" else ():
                 look_into_side_notes(fuzzer.runner, thoroughly=ended != "decided")
@@ -93,7 +94,9 @@ class Campaign:
         executor.should_stop = lambda: self.ledger.ending() is not None
         referee = Referee(stack.enter_context(Confirmer(atlas, workshop)), self.ledger)
         maker = batches.BatchMaker(atlas, executor, inputs.words, inputs.longest, self.random)
-        referee.confirmer.sanitized.start(Conditions(allocation_cap=int(executor.shared["allocation_cap"])))
+        referee.confirmer.prepare(int(executor.shared["allocation_cap"]))
+        with suppress(StartError):
+            executor.start()
         return Fuzzer(Runner(atlas, executor, referee, self.ledger), maker, self.random)
 
     def _id(self, goal: Goal) -> str:
@@ -126,7 +129,7 @@ class Campaign:
             )
         except StartError:
             # A bug in the program's own start-up needs no input, and is all that there is to find.
-            fuzzer.referee.examine([Suspect(b"", costs.SECOND, fuzzer.runner.plain())])
+            fuzzer.referee.examine([Suspect(b"", costs.SECOND, fuzzer.runner.suspects.plain())])
             if not all(
                 self.ledger.is_validated(self._id(p.goal)) for p in self.pursuits.values() if p.atlas is fuzzer.atlas
             ):
@@ -139,7 +142,7 @@ class Campaign:
 
     def _fuzz(self) -> str:
         ledger = self.ledger
-        self._sync()
+        self._pursue_surprises()
         while self.schedule:
             pursuit = self.schedule.take()
             finding, fuzzer = self._id(pursuit.goal), self.fuzzers[pursuit.atlas.harness]
@@ -167,11 +170,12 @@ class Campaign:
             self._settled = settled
             goals = [goal for goal in self.plan.goals if not self.ledger.is_validated(self._id(goal))]
             for fuzzer in self.fuzzers:
-                fuzzer.runner.set_goals(goals)
+                fuzzer.runner.suspects.set_goals(goals)
 
     def _sync(self) -> None:
         """Hear from the other jobs, and tell the user. With no other jobs this decides nothing but the first time."""
         ledger, started = self.ledger, time.monotonic()
+        ledger.flush()
         if ledger.job.has_peers:
             for proof in ledger.vault.new_proofs():
                 ledger.note(proof)

@@ -23,6 +23,8 @@ from fuzzcore.files import digest
 from fuzzcore.symbolize import Symbolizer
 
 FRESH_RUNS = 3
+# Loading the debug information of more findings ahead of time would only delay the start.
+PREPARED_GOALS = 4
 
 
 class Claim(NamedTuple):
@@ -36,7 +38,7 @@ class Claim(NamedTuple):
 class Confirmer:
     def __init__(self, atlas: Atlas, workshop: Workshop) -> None:
         setup = atlas.setup
-        self.plan = atlas.plan
+        self.plan, self._program = atlas.plan, atlas.program
         self.run = setup.fuzzing.harnesses[atlas.harness].run
         self._exit = ExitStack()
         symbolizer = self._exit.enter_context(Symbolizer(workshop.toolchain.tool("llvm-symbolizer")))
@@ -57,6 +59,13 @@ class Confirmer:
 
     def __exit__(self, *_: object) -> None:
         self._exit.close()
+
+    def prepare(self, allocation_cap: int) -> None:
+        """Prove that each sanitizer runs here, and load what the first report will need."""
+        functions = self._program.functions
+        symbols = {functions[goal.aim[-1].frames[-1][0][0]].symbol for goal in self.plan.goals[:PREPARED_GOALS]}
+        for sanitizer in self._scopes:
+            self.sanitized.prepare(Conditions(sanitizer, allocation_cap=allocation_cap), sorted(symbols))
 
     def target(self, goal: Goal) -> Target:
         return self.plan.targets[goal.target]

@@ -1,7 +1,7 @@
 """Time as the campaign counts it. Fuel is the same on every run and machine, so decisions that rest on it are too."""
 
 # About what a current processor does.
-MICROSECOND = 4000
+MICROSECOND = 3000
 MILLISECOND = 1000 * MICROSECOND
 SECOND = 1000 * MILLISECOND
 

@@ -82,7 +82,7 @@ class Focus:
         return improved
 
     def candidates(self, corpus: Corpus) -> list[Entry]:
-        """The inputs not yet run under this focus that are most likely to get far: the cheapest to the nearest edges."""
+        """The inputs not yet run under this focus that may get furthest: the cheapest to the nearest edges."""
         nearest = [corpus.champions[edges[corpus.covered[edges]][: 4 * CANDIDATES]] for edges, _ in self.distances]
         own_line = corpus.champions[self.goal.line : self.goal.line + 1]
         newest = range(len(corpus) - 1, max(len(corpus) - CANDIDATES // 2, 0) - 1, -1)
@@ -105,17 +105,17 @@ class Focus:
         The nearest always have slots. Others take turns, since a branch that can never flip must not hold one.
         """
         atlas = self.atlas
-        nearest = self.blocking_edges()[: tables.COMPARE_SLOTS // 2]
+        nearest = self.blocking_edges()[: layout.COMPARE_SLOTS // 2]
         others = np.flatnonzero(atlas.blocked(self.furthest) & (record["required"][: atlas.counters] != 0))
         wanted = np.flatnonzero(atlas.compares_before(nearest) & (atlas.branch_of_compare > 0)).tolist()
         waiting = np.flatnonzero(atlas.compares_before(others) & (atlas.branch_of_compare > 0)).tolist()
         waiting.sort(key=lambda probe: (self._turns[probe] // 4, probe not in self._watched))
-        chosen = list(dict.fromkeys(wanted + waiting))[: tables.COMPARE_SLOTS]
+        chosen = list(dict.fromkeys(wanted + waiting))[: layout.COMPARE_SLOTS]
         self._turns.update(chosen)
         for probe in self._watched.keys() - set(chosen):
             record["armed"]["compares"][probe] = 0
             self.leaders.pop(self._watched.pop(probe), None)
-        free = sorted(set(range(tables.COMPARE_SLOTS)) - set(self._watched.values()))
+        free = sorted(set(range(layout.COMPARE_SLOTS)) - set(self._watched.values()))
         for probe in chosen:
             if probe not in self._watched:
                 slot = self._watched[probe] = free.pop()

@@ -16,7 +16,7 @@ from fuzzcore.engine.executor import Array
 from fuzzcore.engine.focus import Focus
 from fuzzcore.engine.layout import Complaint, Logged, Outcome, Task
 from fuzzcore.engine.referee import Suspect
-from fuzzcore.engine.runner import POOR, Batch, Runner
+from fuzzcore.engine.runner import PATIENCE, POOR, Batch, Runner
 from fuzzcore.engine.selection import Selector
 
 # Short, so that what one batch finds is soon a parent; long enough that Python's work on it stays small.
@@ -25,6 +25,8 @@ FEWEST_MUTANTS = 8
 # A mutant is cut once it costs this many times its parent, plus the allowance.
 SLOWDOWN = 4
 ALLOWANCE = 50 * costs.MICROSECOND
+# The share of batches whose mutants get far more, for a bug at the end of a long loop.
+PATIENT_SHARE = 1 / 16
 SEED_FUEL = costs.SECOND
 # The part of the time that goes to inputs which were cut as slow.
 RETRY_SHARE = 0.05
@@ -47,13 +49,8 @@ class Slice(NamedTuple):
 class Fuzzer:
     def __init__(self, runner: Runner, maker: BatchMaker, random: Random) -> None:
         self.runner, self.maker, self.random = runner, maker, random
-        self.atlas, self.executor, self.corpus, self.referee = (
-            runner.atlas,
-            runner.executor,
-            runner.corpus,
-            runner.referee,
-        )
-        self.uses, self.shared = runner.uses, runner.shared
+        self.atlas, self.executor, self.shared = runner.atlas, runner.executor, runner.shared
+        self.uses, self.corpus, self.referee = runner.uses, runner.corpus, runner.referee
         self.selector = Selector(self.atlas.setup, self.corpus, random)
         self._batches = self._retried = 0
         self._everything = np.ones(self.atlas.counters, bool)
@@ -62,25 +59,21 @@ class Fuzzer:
         runner, seeds = self.runner, [*seeds, b"", b"\0" * 8]
         self._choose_mode(seeds[:STABILITY_SEEDS])
         results = runner.run_all(seeds, SEED_FUEL)
-        for data, (outcome, cost) in list(zip(seeds, results[["outcome", "cost"]].tolist(), strict=False))[
-            :SCREENED_SEEDS
-        ]:
+        for data, (outcome, cost) in zip(seeds[:SCREENED_SEEDS], results[["outcome", "cost"]].tolist(), strict=False):
             if outcome == Outcome.DONE:
-                self.referee.queue(Suspect(data, cost, runner.plain()))
+                self.referee.queue(Suspect(data, cost, runner.suspects.plain()))
             elif outcome != Outcome.TIMEOUT:
                 # Its mutants may get past the crash.
                 cost = min(cost, BATCH)
                 self.corpus.add(Entry(data, cost, np.zeros(0, np.int32), cost), POOR)
         if not self.corpus:
             self.corpus.add(Entry(b"", layout.BASE_COST, np.zeros(0, np.int32), layout.BASE_COST))
-        self.referee.work(everything=True)
-        self.referee.credit = 0
 
     def _choose_mode(self, seeds: Sequence[bytes]) -> None:
         """Lift the cap for a program that always needs more, and fork one that restoring does not leave the same."""
         first = self._measure(seeds)
         if first["refused"].all():
-            self.shared["allocation_cap"] = self.runner.allocation_cap = self.atlas.setup.limits.memory
+            self.shared["allocation_cap"] = self.runner.suspects.allocation_cap = self.atlas.setup.limits.memory
             first = self._measure(seeds)
         if self.executor.per_fork or np.array_equal(first["path"], self._measure(seeds)["path"]):
             return
@@ -90,7 +83,7 @@ class Fuzzer:
             self.executor.fall_back(Complaint.NONE)
 
     def _measure(self, seeds: Sequence[bytes]) -> Array:
-        self.runner.run(self.executor.load(seeds), 10 * BATCH, task=Task.MEASURE)
+        self.runner.run(self.executor.load(seeds), 10 * BATCH, BATCH, Task.MEASURE)
         return self.runner.results
 
     def adopt(self, inputs: Sequence[bytes]) -> None:
@@ -110,7 +103,7 @@ class Fuzzer:
         required = self.shared["focus"]["required"][: self.atlas.counters] != 0
         while runner.spent - fuzzed < fuel and not ledger.ending() and not ledger.is_validated(finding):
             progress |= self._step(focus, required)
-        runner.watch.rebalance(runner.spent - fuzzed)
+        runner.suspects.watch.rebalance(runner.spent - fuzzed)
         for data in self.referee.fatal:
             if entry := self.corpus.find(data):
                 self.corpus.demote(entry, POOR)
@@ -186,7 +179,8 @@ class Fuzzer:
             count = self._mutate_by_harness(parent, count)
         else:
             count = self.maker.write(parent.data, donor, patches, count)
-        batch = runner.run(count, self._fuel(parent), 4 * BATCH if patching else 2 * BATCH)
+        fuel = self._fuel(parent) * (PATIENCE if self.random.random() < PATIENT_SHARE else 1)
+        batch = runner.run(count, fuel, 4 * BATCH if patching else 2 * BATCH)
         if patching:
             trace.cursor += batch.runs
         elif batch.runs:
@@ -203,7 +197,7 @@ class Fuzzer:
 
     def _sample(self, focus: Focus) -> None:
         """Give the sanitizer some of the last batch's runs that reached the focus, though they showed nothing new."""
-        results, conditions = self.runner.results, self.runner.conditions(focus.goal)
+        results, conditions = self.runner.results, self.runner.suspects.conditions(focus.goal)
         chosen = np.flatnonzero((results["arrived"] != 0) & (results["outcome"] <= Outcome.CUT))[:SAMPLED]
         price = (results["cost"][chosen] * costs.SANITIZER_SLOWDOWN + costs.SANITIZER_RUN).cumsum()
         per_run = not self.executor.executable.is_harness or conditions.failing

@@ -15,16 +15,17 @@ os.environ["NUMBA_CACHE_DIR"] = str(CACHE)
 import numba  # noqa: E402 (it reads the variable above when imported)
 
 F = TypeVar("F", bound=Callable[..., object])
+OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def kernel(function: F) -> F:
-    """Compile a function that Python calls."""
-    return cast(F, numba.njit(cache=True, error_model="numpy")(function))
+    """Compile a function that Python calls. It must not allocate, and so it need not count references."""
+    return cast(F, numba.njit(cache=True, **OPTIONS)(function))
 
 
 def helper(function: F) -> F:
-    """Compile a function for kernels to call. It must not allocate, and so it need not count references."""
-    return cast(F, numba.njit(error_model="numpy", _nrt=False, forceinline=True, no_cpython_wrapper=True)(function))
+    """Compile a function for kernels to call."""
+    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function))
 
 
 def random_state(seed: int) -> Array:

@@ -94,6 +94,8 @@ TRIPS = 8
 # A slot holds the best that one comparison or check of the focus has come, in each of a few ways.
 SLOTS = 64
 CHANNELS = 4
+# The first slots are for comparisons that block the way, and the rest for the checks.
+COMPARE_SLOTS = 16
 # A probe is armed with 0 (off), PASSIVE, or FIRST_SLOT plus its slot.
 PASSIVE = 1
 FIRST_SLOT = 2
@@ -105,7 +107,7 @@ OPERANDS = 4096
 TEXT = 32
 FAILURES = 4096
 # What a run costs before the program does anything, in fuel.
-BASE_COST = 512
+BASE_COST = 1500
 # What ASan fills new blocks with, so that the fuzzing build takes the paths that the sanitizer build will.
 FILL = 0xBE
 FAR = 2**32 - 1
@@ -116,6 +118,7 @@ CONSTANTS = {
     "TRIPS": TRIPS,
     "SLOTS": SLOTS,
     "CHANNELS": CHANNELS,
+    "COMPARE_SLOTS": COMPARE_SLOTS,
     "PASSIVE": PASSIVE,
     "FIRST_SLOT": FIRST_SLOT,
     "SITE_SLOTS": SITE_SLOTS,

@@ -46,6 +46,7 @@ class Ledger:
         self.statuses: dict[str, Status] = {}
         self.crashes: set[str] = set()
         self._interrupted = interrupted
+        self._unwritten: list[tuple[str, bytes]] = []
         self._minimized = {(proof.id, proof.data) for proof in self.vault.stored() if proof.minimized}
         self.start_clock()
 
@@ -77,6 +78,14 @@ class Ledger:
         if status is None:
             return name not in self.crashes
         return self.statuses.get(name) not in (status, Status.VALIDATED)
+
+    def keep(self, harness: str, data: bytes) -> None:
+        self._unwritten.append((harness, data))
+
+    def flush(self) -> None:
+        """Corpus files are written several times a second, and not between a batch and the next."""
+        while self._unwritten:
+            self.vault.keep(*self._unwritten.pop())
 
     def prove(self, proof: Proof) -> None:
         self.note(proof)

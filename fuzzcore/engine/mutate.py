@@ -101,7 +101,9 @@ def write_batch(
     changes, and `resizing_share` of 256 may change its size.
     """
     material = Material(parent, donor, places, contents, starts, letters)
-    in_place = np.searchsorted(operations, RESIZING)
+    in_place = len(operations)
+    while in_place and operations[in_place - 1] >= RESIZING:
+        in_place -= 1
     longest, offset = max(longest, len(parent)), 0
     for index in range(count):
         if offset + longest + SLACK > len(out):

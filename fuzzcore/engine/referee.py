@@ -38,6 +38,7 @@ class Referee:
         # Inputs on which ASan stops, which makes them poor parents.
         self.fatal: list[bytes] = []
         self._queue: deque[Suspect] = deque(maxlen=QUEUE)
+        self.crashes: deque[Suspect] = deque(maxlen=QUEUE)
         self._claims: dict[tuple[tuple[Crash, ...], Conditions], list[Claim]] = {}
         self._failures: Counter[str] = Counter()
 
@@ -47,13 +48,17 @@ class Referee:
 
     @property
     def is_idle(self) -> bool:
-        return self.credit >= WORTH_A_BATCH and not self._queue
+        return self.credit >= WORTH_A_BATCH and not self._queue and not self.crashes
 
     def earn(self, fuel: int) -> None:
         self.credit = min(self.credit + SHARE * fuel, 4 * WORTH_A_BATCH)
 
     def queue(self, suspect: Suspect) -> None:
         self._queue.append(suspect)
+
+    def queue_crash(self, suspect: Suspect) -> None:
+        """A crash that is probably no finding's waits behind the rest, but is never pushed out by them."""
+        self.crashes.append(suspect)
 
     def work(self, everything: bool = False) -> None:
         """Examine waiting inputs, the newest first, as far as the credit goes."""
@@ -66,6 +71,8 @@ class Referee:
             taken = set(map(id, batch))
             self._queue = deque((suspect for suspect in self._queue if id(suspect) not in taken), maxlen=QUEUE)
             self.examine(batch)
+        if self.crashes and self.credit >= WORTH_A_BATCH:
+            self.examine([self.crashes.popleft()])
 
     def examine(self, suspects: Sequence[Suspect], whatever_happens: bool = False) -> None:
         """All of them have the same conditions."""

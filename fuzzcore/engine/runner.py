@@ -1,19 +1,16 @@
 """Runs batches on the fuzzing build of one harness, and takes in what the runtime kept of them."""
 
 import heapq
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Sequence
 from itertools import count as counter
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from analyzers.features import Feature
-from analyzers.plan import Goal
 from fuzzcore.engine import costs, layout, tables
 from fuzzcore.engine.atlas import Atlas
-from fuzzcore.engine.conditions import Conditions
 from fuzzcore.engine.corpus import Corpus, Entry
 from fuzzcore.engine.executor import UNLIMITED, Array, Executor
 from fuzzcore.engine.focus import Focus
@@ -21,29 +18,17 @@ from fuzzcore.engine.layout import News, Outcome, Task
 from fuzzcore.engine.ledger import Ledger
 from fuzzcore.engine.probed import write_settings
 from fuzzcore.engine.referee import MIN_TIMEOUT, Referee, Suspect
-from fuzzcore.engine.watch import Watch
+from fuzzcore.engine.suspects import Kept, Suspects
 
 NEW_GROUND = int(News.EDGE | News.COUNT | News.SCORE | News.DEEP)
 FOR_CORPUS = NEW_GROUND | int(News.CHEAPER)
 FOR_DISK = int(News.EDGE | News.COUNT | News.SCORE)
-TRIPS = int(News.TRIP | News.FOCUS_TRIP)
 FINISHED = (Outcome.DONE, Outcome.CUT)
 # A run that ran out of fuel on new ground is tried again with this many times more.
 PATIENCE = 16
 # The worth as a parent of an input that crashes, or that never finished.
 POOR = 0.05
 SIDE_NOTES = 16
-
-
-class Kept(NamedTuple):
-    entry: Entry
-    news: int
-    outcome: int
-    reached: int
-    depth: int
-    variables: int
-    closer: int
-    trips: tuple[int, ...]
 
 
 class Batch(NamedTuple):
@@ -59,10 +44,9 @@ class Runner:
         self.atlas, self.executor, self.referee, self.ledger = atlas, executor, referee, ledger
         self.shared, self.uses = executor.shared, atlas.setup.uses
         self.corpus = Corpus(atlas.counters)
-        self.watch = Watch(atlas, self.shared)
+        self.suspects = Suspects(atlas, self.shared, referee)
         self.focus: Focus | None = None
         self.executions = self.finished = self.spent = 0
-        self.allocation_cap = int(self.shared["allocation_cap"])
         # Inputs that ran out of fuel on new ground, by the fuel to give them next.
         self.unfinished: list[tuple[int, int, bytes]] = []
         # Inputs that may leak, that asked for more than the limit on memory, and that the process was killed for.
@@ -71,7 +55,6 @@ class Runner:
         self.hanging: deque[bytes] = deque(maxlen=SIDE_NOTES)
         self.results = executor.results[:0]
         self._order = counter()
-        self._goals_on: dict[int, list[Goal]] = {}
         self._record = tables.open_record(atlas)
         self.shared["focus"] = self._record
 
@@ -81,26 +64,12 @@ class Runner:
         executor = self.executor
         return costs.FORK * executor.per_fork + costs.FILE_INPUT * (not executor.executable.is_harness)
 
-    def set_goals(self, goals: Sequence[Goal]) -> None:
-        self._goals_on = defaultdict(list)
-        for goal in goals:
-            self._goals_on[goal.line].append(goal)
-        self.watch.set_goals(goals)
-
     def set_focus(self, focus: Focus | None) -> None:
         if self.focus:
             self.focus.park(self.shared["focus"])
-        self.focus = focus
+        self.focus, self.suspects.focus = focus, focus.goal if focus else None
         self._record = focus.record() if focus else tables.open_record(self.atlas)
         self.shared["focus"], self.shared["fail_nth"] = self._record, 0
-
-    def plain(self) -> Conditions:
-        return Conditions(allocation_cap=self.allocation_cap)
-
-    def conditions(self, goal: Goal) -> Conditions:
-        """Only the focus's own allocation is ever made to fail."""
-        nth = int(self.shared["fail_nth"]) if self.focus and self.focus.goal is goal else 0
-        return self.referee.confirmer.conditions(goal, nth, self.allocation_cap)
 
     def run_all(self, inputs: Sequence[bytes], fuel: int) -> Array:
         """Run given inputs, however many, and return the results of those that there was time for."""
@@ -156,78 +125,40 @@ class Runner:
 
     def _recover(self, data: bytes, fuel: int) -> int:
         """The process died or hung on `data`, and may have written anywhere. Returns what that cost."""
-        write_settings(self.shared, self.atlas, self.allocation_cap)
+        write_settings(self.shared, self.atlas, self.suspects.allocation_cap)
         self.shared["focus"] = self._record
-        self.watch.write()
+        self.suspects.watch.write()
         if self.results["outcome"][-1] == Outcome.TIMEOUT:
             self.hanging.append(data)
             return int(MIN_TIMEOUT * costs.SECOND)
-        self.referee.queue(Suspect(data, layout.BASE_COST, self.plain()))
+        self.referee.queue_crash(Suspect(data, layout.BASE_COST, self.suspects.plain()))
         return costs.SANITIZER_START
 
     def _take(self, kept: Kept, fuel: int) -> bool:
         """Returns whether the focus got further."""
         entry, news, focus = kept.entry, kept.news, self.focus
-        if self._examine(kept):
+        if self.suspects.consider(kept) and not news & News.EDGE:
             return False
         if focus and news & News.WRONG_CUT:
             focus.trusts_cuts = False
             self.set_focus(focus)
+        if focus and kept.closer:
+            focus.leaders.update((slot, entry) for slot in range(layout.SLOTS) if kept.closer >> slot & 1)
+        has_headroom = kept.closer >> layout.COMPARE_SLOTS > 0
         if kept.outcome == Outcome.SLOW and news & News.EDGE:
             self.postpone(entry.data, fuel)
             self.corpus.add(entry, POOR)
-        if kept.outcome not in FINISHED or (self.shared["fail_nth"] and not news & ~int(News.CHEAPER)):
-            return False
-        progress = False
+        if kept.outcome not in FINISHED:
+            return has_headroom
+        further = False
         if news & (FOR_CORPUS if self.uses(Feature.STATE_SCORE) else FOR_CORPUS & ~int(News.SCORE)):
             entry = self.corpus.add(entry, is_new_ground=bool(news & NEW_GROUND))
             if focus:
-                progress = focus.rank(entry, kept.reached, kept.depth, self.corpus.table["picks"][entry.number])
+                further = focus.rank(entry, kept.reached, kept.depth, self.corpus.table["picks"][entry.number])
         elif focus and news & News.RANGE:
             focus.states.add(entry, kept.variables, self.ledger.executions)
         if news & FOR_DISK:
-            self.ledger.vault.keep(self.referee.confirmer.run, entry.data)
-        if focus and kept.closer:
-            focus.leaders.update((slot, entry) for slot in range(layout.SLOTS) if kept.closer >> slot & 1)
-            progress |= kept.closer >> tables.COMPARE_SLOTS > 0
-        if news & NEW_GROUND or kept.closer >> tables.COMPARE_SLOTS:
-            self._queue_reached(entry)
-        return progress
-
-    def _examine(self, kept: Kept) -> bool:
-        """Put a run that tripped a check or crashed before a sanitizer at once. True if ASan stops on it."""
-        referee, ledger = self.referee, self.ledger
-        if not (kept.news & (TRIPS | News.FAILURE) or (kept.trips and kept.news & News.EDGE)):
-            return False
-        goals = [goal for probe in kept.trips for goal in self.watch.goals_of.get(probe, ())]
-        if self.focus and kept.news & News.FOCUS_TRIP:
-            goals.insert(0, self.focus.goal)
-        urgent = kept.news & TRIPS and (kept.outcome != Outcome.SLOW or referee.can_afford)
-        settings = [self.conditions(goal) for goal in goals if not ledger.is_validated(self._id(goal))]
-        if kept.news & News.FAILURE:
-            settings.append(
-                self.conditions(self.focus.goal) if self.shared["fail_nth"] and self.focus else self.plain()
-            )
-        known = len(referee.fatal)
-        for conditions in dict.fromkeys(settings):
-            suspect = Suspect(kept.entry.data, kept.entry.cost, conditions)
-            if urgent or (kept.news & News.FAILURE and referee.can_afford):
-                referee.examine([suspect])
-            elif kept.outcome != Outcome.SLOW:
-                referee.queue(suspect)
-        is_fatal = len(referee.fatal) > known
-        for goal in goals if is_fatal else ():
-            if ledger.is_validated(self._id(goal)):
-                self.watch.mark_fatal(goal, kept.trips)
-        return is_fatal and kept.outcome != Outcome.SLOW and bool(self.corpus) and not kept.news & News.EDGE
-
-    def _queue_reached(self, entry: Entry) -> None:
-        """An input that reached findings with something new goes before the sanitizers that could show them."""
-        lines = entry.edges[: entry.edges.searchsorted(len(self.atlas.plan.lines))].tolist()
-        goals = (goal for line in lines for goal in self._goals_on.get(line, ()))
-        settings = dict.fromkeys(replace(self.conditions(goal), leaks=False) for goal in goals)
-        for conditions in settings if self.uses(Feature.SANITIZER_SHARE) else ():
-            self.referee.queue(Suspect(entry.data, entry.cost, conditions))
-
-    def _id(self, goal: Goal) -> str:
-        return self.atlas.plan.targets[goal.target].finding.id
+            self.ledger.keep(self.referee.confirmer.run, entry.data)
+        if news & NEW_GROUND or has_headroom:
+            self.suspects.queue_if_reaching(entry)
+        return further or has_headroom

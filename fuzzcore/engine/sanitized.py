@@ -66,6 +66,11 @@ class Sanitized:
         while self._servers:
             self._servers.popitem()[1].close()
 
+    def prepare(self, conditions: Conditions, symbols: Sequence[str]) -> None:
+        self._server(conditions)
+        self._sandbox(conditions.sanitizer)
+        self.symbolizer.prepare(self.builds[conditions.sanitizer].harnesses[self.harness].path, symbols)
+
     def screen(
         self, inputs: Sequence[bytes], conditions: Conditions, timeout: float, should_stop: Callable[[], bool] = bool
     ) -> Iterator[tuple[int, Report]]:
@@ -73,7 +78,7 @@ class Sanitized:
         position = 0
         while position < len(inputs) and not should_stop():
             # LeakSanitizer needs a process's own exit, and cannot see the stack of a forked one.
-            server = None if conditions.leaks else self.start(conditions)
+            server = None if conditions.leaks else self._server(conditions)
             if server is None:
                 report = self.fresh(inputs[position], conditions, timeout)
                 yield from [(position, report)] if report.crashes else []
@@ -135,7 +140,7 @@ class Sanitized:
     def _environment(self, conditions: Conditions) -> dict[str, str]:
         return conditions.environment(self.builds[conditions.sanitizer], self.harness, self.logs, self.limits.memory)
 
-    def start(self, conditions: Conditions) -> Executor | None:
+    def _server(self, conditions: Conditions) -> Executor | None:
         """None for a program with an error before its first input. Starting one also proves that the sanitizer runs."""
         if conditions not in self._servers:
             if len(self._servers) == SERVERS:

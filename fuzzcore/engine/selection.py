@@ -9,8 +9,8 @@ from analyzers.features import Feature
 from fuzzcore.engine.corpus import NOBODY, Corpus, Entry
 from fuzzcore.engine.executor import Array
 from fuzzcore.engine.focus import Focus
+from fuzzcore.engine.layout import COMPARE_SLOTS
 from fuzzcore.engine.setup import Setup
-from fuzzcore.engine.tables import COMPARE_SLOTS
 
 # CSFuzz switches between the stages with a fixed probability.
 EXPLOITATION = 0.6

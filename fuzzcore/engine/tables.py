@@ -16,9 +16,7 @@ from analyzers.termination import is_dead
 from fuzzcore.engine import layout
 from fuzzcore.engine.atlas import Atlas
 from fuzzcore.engine.executor import Array
-
-# The first slots are for comparisons that block the way, and the rest for the focus's checks.
-COMPARE_SLOTS = 16
+from fuzzcore.engine.layout import COMPARE_SLOTS
 
 
 class Distances(NamedTuple):

@@ -5,15 +5,24 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 
+from analyzers.errors import AuditError
 from analyzers.evidence import Status
 from analyzers.model import BugClass, Frame
 from fuzzcore.engine.conditions import Conditions
-from fuzzcore.files import digest, load, save, write_atomic
+from fuzzcore.files import DIGEST_BYTES, digest, load, save, write_atomic
 
 CORPUS, REPRODUCERS, CRASHES = "corpus", "reproducers", "crashes"
+# Only corpus files with such a name are ever pruned: not the user's own, nor a finding's former reproducer.
+PRUNABLE = re.compile(rf"[0-9a-f]{{{2 * DIGEST_BYTES}}}")
+FORMER = "reproducer-"
+# For each harness. Only the code that today's findings need gives feedback, so an input that adds nothing now may
+# serve a later report. This many still load within seconds.
+SPARE_INPUTS = 5000
+SPARE_BYTES = 128 << 20
 
 
 class Proof(Struct, frozen=True):
@@ -41,20 +50,47 @@ class Proof(Struct, frozen=True):
         return f"{REPRODUCERS if self.status else CRASHES}/{self.id}"
 
 
+class Record(Struct, frozen=True):
+    """How to run a stored input again, in the file beside it. Every later release reads it, so it holds no more."""
+
+    harness: str = ""
+    conditions: Conditions = Conditions()
+    status: Status | None = None
+    bug_class: BugClass = BugClass.ANY
+    # The digest of the input when it was minimized, so that one put in its place is not taken for minimized.
+    minimized: str | None = None
+
+
+class Stored(NamedTuple):
+    """An input that failed in this or an earlier audit. It proves nothing until it has been run again."""
+
+    id: str
+    path: str
+    data: bytes
+    harness: str
+    conditions: Conditions
+    status: Status | None
+    bug_class: BugClass
+    minimized: bool
+
+
 class Vault:
     """`out` lasts from audit to audit, and `run` holds what this one has proved."""
 
     def __init__(self, out: Path, run: Path) -> None:
         self.out, self._proofs = out, run / "proofs"
         self._seen: set[str] = set()
+        self._kept: set[Path] = set()
 
     def corpus(self, harness: str) -> Path:
         name = re.sub(r"[^\w.-]+", "_", harness, flags=re.ASCII).strip("._")[:40]
         return self.out / CORPUS / f"{name}-{digest(harness)[:8]}"
 
     def keep(self, harness: str, data: bytes) -> None:
+        """An input that is there already is written again: its time says when it last added something."""
         path = self.corpus(harness) / digest(data)
-        if str(path) not in self._seen:
+        if path not in self._kept:
+            self._kept.add(path)
             self._seen.add(str(path))
             write_atomic(path, data)
 
@@ -70,6 +106,19 @@ class Vault:
         """The corpus folders of harnesses that have since been renamed or dropped."""
         return sorted(set(filter(Path.is_dir, (self.out / CORPUS).glob("*"))) - set(map(self.corpus, harnesses)))
 
+    def prune(self, since: float, harnesses: int) -> None:
+        """Of the inputs that have added nothing since then, delete the longest idle beyond the allowance."""
+        files = ((path.stat(), path) for path in (self.out / CORPUS).glob("*/*") if PRUNABLE.fullmatch(path.name))
+        idle = sorted((-status.st_mtime, status.st_size, path) for status, path in files if status.st_mtime < since)
+        total = 0
+        for count, (_, size, path) in enumerate(idle, start=1):
+            total += size
+            if count > harnesses * SPARE_INPUTS or total > harnesses * SPARE_BYTES:
+                path.unlink()
+        for folder in (self.out / CORPUS).glob("*"):
+            with suppress(OSError):
+                folder.rmdir()
+
     def prove(self, proof: Proof) -> None:
         self.store(proof)
         save(self._proofs / f"{proof.id}.{proof.status}.{proof.job}.json", proof)
@@ -79,21 +128,28 @@ class Vault:
 
     def store(self, proof: Proof) -> None:
         """An input that this replaces still joins the corpus, so none is ever lost."""
-        record = self.out / f"{proof.path}.json"
-        if record.exists() and (older := load(record, Proof)).data != proof.data:
-            self.keep(older.harness, older.data)
-        save(record, proof)
-        write_atomic(self.out / proof.path, proof.data)
+        path = self.out / proof.path
+        if path.exists() and (older := path.read_bytes()) != proof.data:
+            self.keep(proof.harness, older)
+        write_atomic(path, proof.data)
+        minimized = digest(proof.data) if proof.minimized else None
+        record = Record(proof.harness, proof.conditions, proof.status, proof.bug_class, minimized)
+        save(self.out / f"{proof.path}.json", record)
 
-    def retire(self, proof: Proof) -> None:
-        self.keep(proof.harness, proof.data)
-        for name in (proof.path, f"{proof.path}.json"):
-            (self.out / name).unlink(missing_ok=True)
+    def retire(self, stored: Stored) -> None:
+        """A finding's reproducer stays in the corpus for good, and shows at once if its bug comes back."""
+        name = (FORMER if stored.status else "") + digest(stored.data)
+        write_atomic(self.corpus(stored.harness) / name, stored.data)
+        for path in (stored.path, f"{stored.path}.json"):
+            (self.out / path).unlink(missing_ok=True)
 
-    def stored(self) -> Iterator[Proof]:
+    def stored(self) -> Iterator[Stored]:
         for folder in (REPRODUCERS, CRASHES):
             for path in sorted((self.out / folder).glob("*.json")):
-                yield load(path, Proof)
+                if path.with_suffix("").is_file():
+                    data, record = path.with_suffix("").read_bytes(), _read_record(path)
+                    how = record.harness, record.conditions, record.status, record.bug_class
+                    yield Stored(path.stem, f"{folder}/{path.stem}", data, *how, record.minimized == digest(data))
 
     def _new_files(self, folder: Path) -> list[str]:
         try:
@@ -103,3 +159,11 @@ class Vault:
             return []
         self._seen.update(new)
         return new
+
+
+def _read_record(path: Path) -> Record:
+    """Without its record, an input is still tried on every harness."""
+    try:
+        return load(path, Record)
+    except AuditError:
+        return Record(status=Status.VALIDATED if path.parent.name == REPRODUCERS else None)

@@ -143,9 +143,9 @@ static uint32_t range_news(struct verdict *verdict, bool commit) {
   return news;
 }
 
-static uint32_t closeness_news(struct verdict *verdict, bool commit) {
+static uint32_t closeness_news(struct verdict *verdict, uint64_t wanted, bool commit) {
   bool improved = false;
-  for (uint64_t slots = __vf.run.measured; slots; slots &= slots - 1) {
+  for (uint64_t slots = __vf.run.measured & wanted; slots; slots &= slots - 1) {
     unsigned slot = __builtin_ctzll(slots);
     for (unsigned channel = 0; channel < CHANNELS; channel++) {
       if (__vf.best[slot][channel] >= FOCUS->best[slot][channel])
@@ -185,14 +185,23 @@ static uint32_t failure_news(uint8_t outcome, bool commit) {
   return news;
 }
 
+/* The run was in all of the last state but its innermost frame. */
+static bool has_callers(void) {
+  unsigned last = (FOCUS->states - 1u) % PATTERNS;
+  return __vf.run.reached == last && __vf.run.depth + 1 >= FOCUS->sizes[last];
+}
+
 static uint32_t assess(struct verdict *verdict, bool commit) {
   struct run *run = &__vf.run;
   int lead = (run->reached - FOCUS->best_reached) * 256 + run->depth - FOCUS->best_depth;
   bool usable = is_finished(verdict->outcome);
-  verdict->furthest = FOCUS->scores && run->reached && lead >= 0;
+  verdict->furthest = FOCUS->scores && lead >= 0 && (run->reached || (run->depth && has_callers()));
   uint32_t news = coverage_news(verdict) | failure_news(verdict->outcome, commit);
   if (usable)
-    news |= range_news(verdict, commit) | closeness_news(verdict, commit) | (lead > 0 ? NEWS_SCORE : 0);
+    news |= range_news(verdict, commit) | (lead > 0 ? NEWS_SCORE : 0);
+  /* A loop that is cut as slow may be on its way to the edge of an object. */
+  if (usable || verdict->outcome == OUTCOME_SLOW)
+    news |= closeness_news(verdict, usable ? UINT64_MAX : UINT64_MAX << COMPARE_SLOTS, commit);
   if (commit && usable && lead > 0) {
     FOCUS->best_reached = run->reached;
     FOCUS->best_depth = run->depth;
@@ -232,7 +241,7 @@ static void record(const struct verdict *verdict, int64_t cost) {
       result.path = vf_mix(result.path + verdict->chunks[i], ((words)at(counters, verdict->chunks[i]))[half]);
   vf_batch->results[run->input % INPUTS] = result;
   vf_batch->spent += cost;
-  FOCUS->hits_in_state += run->in_state;
+  FOCUS->hits_in_state += run->in_state || (result.arrived && has_callers());
   uint32_t lines = MIN(vf_shared->lines, LINES);
   for (uint32_t i = 0; i < verdict->chunk_count && verdict->chunks[i] < lines; i++)
     for (uint32_t line = verdict->chunks[i]; line < MIN(verdict->chunks[i] + LANES, lines); line++)

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define SIGNAL_STACK (1 << 18)
-#define FUEL_PER_MICROSECOND 4000
+#define FUEL_PER_MICROSECOND 3000
 /* How far up the stack to look for the program's own call, when it fails inside a library. */
 #define CALLER_SEARCH_WORDS 256
 
