@@ -48,13 +48,14 @@ class Config(Struct, frozen=True):
     jobs: int
     seed: int | None
     without: tuple[Feature, ...]
-    shards: int
     out: str
     fail_on: FailOn
     confine: bool
     filters: Filters
     classes: dict[str, BugClass]
     limits: Limits
+    # The configuration itself, and the folder that its paths are relative to.
+    file: str
     folder: str
 
 
@@ -103,7 +104,6 @@ class AuditFile(Struct, frozen=True, forbid_unknown_fields=True):
         Annotated[int, Meta(ge=0, le=_INT64_MAX)] | None, Meta(description="The random seed; by default a new one.")
     ] = None
     without: Annotated[tuple[Feature, ...], Meta(description="Parts of the method to switch off.")] = ()
-    shards: Annotated[_Processes, Meta(description="Tasks that the campaign is split into, for several workers.")] = 1
     out: Annotated[_Text, Meta(description="The output folder.")] = "vouchfuzz-out"
     fail_on: Annotated[FailOn, Meta(description="Exit with 1 for any reproducer, or for new ones only.")] = "any"
     confine: Annotated[bool, Meta(description="Keep the program off the network and out of your files.")] = True
@@ -139,7 +139,7 @@ def load(path: Path, **overrides: object) -> Config:
         document = file.read() | given
         if isinstance(without := document.get("without"), str):
             document["without"] = [name.strip() for name in without.split(",") if name.strip()]
-        return _checked(convert(document, AuditFile), path.absolute().parent.resolve())
+        return _checked(convert(document, AuditFile), path.absolute().parent.resolve() / path.name)
     except BadValueError as mistake:
         if mistake.key and mistake.key[0] in given:
             raise InputError(f"--{str(mistake.key[0]).replace('_', '-')}: {mistake}") from None
@@ -150,12 +150,13 @@ def _from_command_line(key: str, value: object) -> object:
     if key == "out" and value:
         # Relative to where the command is typed, not to the configuration.
         return os.path.abspath(os.path.expanduser(str(value)))
-    if key in ("jobs", "seed", "executions", "shards") and re.fullmatch(r"-?\d[\d_]{0,30}(?<!_)", str(value)):
+    if key in ("jobs", "seed", "executions") and re.fullmatch(r"-?\d[\d_]{0,30}(?<!_)", str(value)):
         return int(str(value).replace("_", ""))
     return value
 
 
-def _checked(written: AuditFile, folder: Path) -> Config:
+def _checked(written: AuditFile, file: Path) -> Config:
+    folder = file.parent
     source, out = _absolute(written.source, folder), _absolute(written.out, folder)
     if not os.path.isdir(source):
         raise BadValueError(("source",), f"{source} is not a folder; paths are relative to this file")
@@ -179,7 +180,6 @@ def _checked(written: AuditFile, folder: Path) -> Config:
         jobs=written.jobs or _usable_cores(),
         seed=written.seed,
         without=tuple(dict.fromkeys(written.without)),
-        shards=written.shards,
         out=str(out),
         fail_on=written.fail_on,
         confine=written.confine,
@@ -192,6 +192,7 @@ def _checked(written: AuditFile, folder: Path) -> Config:
             scratch=_bytes(limits.scratch, ("limits", "scratch")),
             build=_seconds(limits.build, ("limits", "build")),
         ),
+        file=str(file),
         folder=str(folder),
     )
 

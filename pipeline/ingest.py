@@ -22,6 +22,7 @@ from analyzers.readers.lines import without_colour
 from analyzers.readers.report import read_report, to_text
 from analyzers.readers.result import Result
 from analyzers.readers.sanitizer_frames import Code
+from fuzzcore.build.tree import MARKER
 
 if TYPE_CHECKING:
     from fuzzcore.symbolize import Symbolizer
@@ -49,7 +50,7 @@ class SourceTree:
         files = []
         for folder, folders, names in os.walk(self._root) if self._root else ():
             # An audit's own output holds copies of the source.
-            folders[:] = [name for name in folders if name not in (".git", "vouchfuzz-out")]
+            folders[:] = [name for name in folders if name != ".git" and not os.path.exists(Path(folder, name, MARKER))]
             files += [os.path.normpath(os.path.join(os.path.relpath(folder, self._root), name)) for name in names]
         return PathIndex(files)
 

@@ -32,7 +32,7 @@ def test_defaults_are_the_documented_ones(load, tmp_path):
     loaded = load()
     assert loaded.source == loaded.folder == str(tmp_path)
     assert loaded.out == str(tmp_path / "vouchfuzz-out")
-    assert (loaded.budget, loaded.shards, loaded.fail_on, loaded.confine) == (600, 1, "any", True)
+    assert (loaded.budget, loaded.fail_on, loaded.confine) == (600, "any", True)
     assert 1 <= loaded.jobs <= len(os.sched_getaffinity(0))
     assert loaded.limits == config.Limits(input=1 << 20, memory=5 << 29, run=25, scratch=1 << 30, build=7200)
 
