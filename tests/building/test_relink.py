@@ -66,7 +66,7 @@ def test_members_of_one_name_are_each_replaced(tmp_path):
 @pytest.mark.parametrize("bundle", ["ar rcs both", "ld -r -o both"])
 def test_assembly_beside_a_unit_stays(tmp_path, bundle):
     files = {
-        "main.c": '#include <stdio.h>\nextern char text[];\nchar *word();\nint main() { printf("%s%s", text, word()); }',
+        "main.c": '#include <stdio.h>\nextern char text[], *word();\nint main() { printf("%s%s", text, word()); }',
         "word.c": WORDY["word.c"],
         "text.S": '.data\n.globl text\ntext: .asciz "OLD"\n',
     }
