@@ -9,6 +9,7 @@ from analyzers.graph import CallGraph
 from analyzers.model import Frame
 from analyzers.plan import BlockRef
 from analyzers.program import OpRef
+from analyzers.shortest import columns
 from fuzzcore.engine import layout
 from fuzzcore.engine.executor import Array
 from fuzzcore.engine.setup import Setup
@@ -38,6 +39,9 @@ class Atlas:
         self._learnt: set[tuple[OpRef, int]] = set()
         self._seen_running: set[int] = set()
         self.graph = CallGraph(self.program, plan.harnesses[harness])
+        # Of each edge, whose counters come after the lines': its function, and the number of its block.
+        self.edge_functions, blocks = columns(plan.edges, 2)
+        self.edge_blocks = self.graph.flow.first_block[self.edge_functions] + blocks
 
     def learn_calls(self, calls: Iterable[tuple[int, int]]) -> bool:
         """Add the indirect calls, as (probe, callee), that the graph lacks. True if there were any."""
@@ -77,7 +81,7 @@ class Atlas:
 
     def _rebuild(self) -> bool:
         units = self.plan.harnesses[self.harness]
-        self.graph = CallGraph(self.program, units, sorted(self._learnt), self._seen_running)
+        self.graph = CallGraph(self.program, units, sorted(self._learnt), self._seen_running, self.graph.flow)
         return True
 
 

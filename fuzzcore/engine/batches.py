@@ -16,12 +16,15 @@ from fuzzcore.engine.atlas import Atlas
 from fuzzcore.engine.corpus import Entry
 from fuzzcore.engine.executor import Array, Executor
 from fuzzcore.engine.kernels import CACHE, random_state
+from fuzzcore.engine.layout import Logged
 from fuzzcore.engine.operands import NO_PATCHES, Comparisons, Patches, find_patches
 from fuzzcore.files import write_atomic
 
 # Parents whose patches are remembered. One that comes back later is traced again, with what blocks the way by then.
-TRACED = 512
+TRACED = 1024
 RETRACE_TURNS = 24
+BORROWED_TURNS = 2
+URGENT_ATTEMPTS = 8
 # Of 256 mutants, how many may change size. It varies by batch, since formats differ in what they tolerate.
 RESIZING_SHARES = (16, 64, 128, 224)
 # Mutants may be twice as long as their parent plus this, and now and then much longer.
@@ -36,6 +39,8 @@ MAX_WORDS = 8192
 @dataclass(slots=True)
 class Trace:
     patches: Patches
+    # The focus that ended the traced run early, if one did.
+    cut_by: object
     # The next patch to try by itself, and the turns that the parent has had since it was traced.
     cursor: int = 0
     turns: int = 0
@@ -57,21 +62,33 @@ class BatchMaker:
         chosen = [*words * (len(own) // max(len(words), 1) + 1), *own]
         self.starts = np.cumsum([0, *map(len, chosen)], dtype=np.int64)
         self.letters = np.frombuffer(bytearray().join(chosen), np.uint8)
-        self._traces: OrderedDict[tuple[int, Entry], Trace] = OrderedDict()
+        self._traces: OrderedDict[int, Trace] = OrderedDict()
+        self._traced = 0
+        self._attempts = np.zeros(len(ops))
 
-    def trace_of(self, key: int, entry: Entry) -> Trace | None:
-        """None when the parent must be traced, under the focus that `key` stands for."""
+    def trace_of(self, entry: Entry, focus: object) -> Trace | None:
+        """None when the parent must be traced now."""
         if not self.uses(Feature.OPERANDS):
-            return Trace(NO_PATCHES)
-        trace = self._traces.get((key, entry))
-        if trace is None or (trace.turns > RETRACE_TURNS and trace.cursor >= trace.patches.urgent):
+            return Trace(NO_PATCHES, None)
+        trace = self._traces.get(entry.trace)
+        if trace is None:
             return None
-        self._traces.move_to_end((key, entry))
-        return trace
+        self._traces.move_to_end(entry.trace)
+        if not entry.is_traced:
+            return Trace(trace.patches, None, len(trace.patches.places)) if entry.picks <= BORROWED_TURNS else None
+        is_spent = trace.turns > RETRACE_TURNS and trace.cursor >= trace.patches.urgent
+        return None if is_spent or (trace.cut_by not in (None, focus) and trace.turns > BORROWED_TURNS) else trace
 
-    def add_trace(self, key: int, entry: Entry, log: Array, blocked: Array) -> Trace:
-        patches = find_patches(_array(entry.data), log, self.comparisons, blocked, self.state)
-        trace = self._traces[key, entry] = Trace(patches)
+    def add_trace(self, entry: Entry, log: Array, blocked: Array, cut_by: object) -> Trace:
+        """A comparison that many parents have failed to flip may never flip, and is urgent ever more rarely."""
+        luck = self.random.random()
+        urgent = blocked & (self._attempts * luck <= URGENT_ATTEMPTS)
+        probes = log["probe"][(log["kind"] <= Logged.SWITCH) & (log["probe"] < len(urgent))]
+        self._attempts[probes] += urgent[probes]
+        self._traced += 1
+        entry.trace, entry.is_traced = self._traced, True
+        patches = find_patches(_array(entry.data), log, self.comparisons, urgent, self.state)
+        trace = self._traces[entry.trace] = Trace(patches, cut_by)
         if len(self._traces) > TRACED:
             self._traces.popitem(last=False)
         return trace

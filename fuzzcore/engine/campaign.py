@@ -15,7 +15,7 @@ from fuzzcore.engine.aftermath import look_into_side_notes
 from fuzzcore.engine.atlas import Atlas
 from fuzzcore.engine.confirm import Confirmer
 from fuzzcore.engine.executor import StartError
-from fuzzcore.engine.fuzzer import BATCH, Fuzzer
+from fuzzcore.engine.fuzzer import Fuzzer
 from fuzzcore.engine.ledger import Job, JobReport, Ledger
 from fuzzcore.engine.observe import observe
 from fuzzcore.engine.probed import MODE_REASONS, open_executor
@@ -25,7 +25,7 @@ from fuzzcore.engine.schedule import Pursuit, Schedule
 from fuzzcore.engine.setup import Setup, Workshop
 
 # Changing the focus costs in proportion to the program, so a slice is at least this many batches, and more with size.
-SLICE_BATCHES = 8
+SLICE_BATCHES = 6
 SLICE_FUEL_PER_EDGE = 5 * costs.MICROSECOND
 SYNC_SECONDS = 0.25
 CHECKPOINT_SECONDS = 20.0
@@ -153,7 +153,7 @@ class Campaign:
                     fuzzer.referee.work(everything=True)
                 return ending
             fuel, mode = (
-                max(SLICE_BATCHES * BATCH, SLICE_FUEL_PER_EDGE * len(self.plan.edges)),
+                max(SLICE_BATCHES * fuzzer.batch_fuel, SLICE_FUEL_PER_EDGE * len(self.plan.edges)),
                 fuzzer.executor.complaint,
             )
             self.schedule.put_back(pursuit, *fuzzer.fuzz(pursuit.next_focus(ledger.statuses.get(finding)), fuel))

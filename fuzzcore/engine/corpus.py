@@ -20,6 +20,9 @@ class Entry:
     # Its position in the edge corpus, if it is there.
     number: int = NOBODY
     picks: int = 0
+    # Which trace its patches come from: its own, or until it has earned one that of an ancestor.
+    trace: int = NOBODY
+    is_traced: bool = False
 
 
 class Table:

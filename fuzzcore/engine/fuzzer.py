@@ -19,8 +19,10 @@ from fuzzcore.engine.referee import Suspect
 from fuzzcore.engine.runner import PATIENCE, POOR, Batch, Runner
 from fuzzcore.engine.selection import Selector
 
-# Short, so that what one batch finds is soon a parent; long enough that Python's work on it stays small.
+# Short, so that what one batch finds is soon a parent. As finds grow rare batches grow, and Python's share shrinks.
 BATCH = 2 * costs.MILLISECOND
+BATCH_GROWTH = 400
+LONGEST_BATCH = 10 * costs.MILLISECOND
 FEWEST_MUTANTS = 8
 # A mutant is cut once it costs this many times its parent, plus the allowance.
 SLOWDOWN = 4
@@ -54,6 +56,10 @@ class Fuzzer:
         self.selector = Selector(self.atlas.setup, self.corpus, random)
         self._batches = self._retried = 0
         self._everything = np.ones(self.atlas.counters, bool)
+
+    @property
+    def batch_fuel(self) -> int:
+        return min(max(BATCH, self.runner.spent // BATCH_GROWTH), LONGEST_BATCH)
 
     def load_seeds(self, seeds: Sequence[bytes]) -> None:
         runner, seeds = self.runner, [*seeds, b"", b"\0" * 8]
@@ -139,8 +145,7 @@ class Fuzzer:
         else:
             parent, from_states = self.selector.pick(focus, required)
         parent.picks += 1
-        key = -1 if unpruned else id(focus)
-        trace = self.maker.trace_of(key, parent) or self._trace(key, parent, self._everything if unpruned else required)
+        trace = self.maker.trace_of(parent, focus) or self._trace(parent, focus)
         batch = self._mutate(parent, trace)
         focus.choice.reward(from_states, batch.added[from_states], (len(self.corpus), len(focus.states)))
         if self.referee.is_idle and self.uses(Feature.SANITIZER_SHARE):
@@ -150,23 +155,27 @@ class Fuzzer:
         self.referee.work()
         return progress
 
-    def _trace(self, key: int, parent: Entry, required: Array) -> Trace:
-        runner, focus = self.runner, self.runner.focus
+    def _trace(self, parent: Entry, focus: Focus) -> Trace:
+        runner = self.runner
         runner.run(self.executor.load([parent.data]), 4 * self._fuel(parent), task=Task.TRACE)
         log = self.shared["operands"][: min(int(self.shared["operand_count"]), layout.OPERANDS)].copy()
-        if len(runner.results) and runner.results["outcome"][0] <= Outcome.CUT:
+        outcome = runner.results["outcome"][0] if len(runner.results) else Outcome.IGNORED
+        if outcome <= Outcome.CUT:
             # It may cost more under this focus than under the one that found it.
             parent.cost = max(parent.cost, min(int(runner.results["cost"][0]), 4 * self._fuel(parent)) // 2)
         calls = log[log["kind"] == Logged.CALL]
         if len(calls) and self.uses(Feature.LEARNT_EDGES) and self.atlas.learn_calls(calls[["probe", "left"]].tolist()):
             runner.set_focus(focus)
-        covered = focus.furthest if focus and key >= 0 and focus.reached else self.corpus.covered
-        blocked = self.atlas.compares_before(self.atlas.blocked(covered) & required | (self.atlas.branch_of_edge == 0))
-        return self.maker.add_trace(key, parent, log, blocked)
+        # Blocked for any input, or for those that got furthest towards the focus.
+        edges = self.atlas.blocked(self.corpus.covered) & (self.shared["counted"][: self.atlas.counters] != 0)
+        edges[focus.blocking_edges()] = True
+        blocked = self.atlas.compares_before(edges) | (self.atlas.branch_of_compare == 0)
+        return self.maker.add_trace(parent, log, blocked, focus if outcome == Outcome.CUT else None)
 
     def _mutate(self, parent: Entry, trace: Trace) -> Batch:
         runner, patches = self.runner, trace.patches
-        count = max(FEWEST_MUTANTS, int(BATCH / (parent.mutant_cost + runner.overhead)))
+        budget, runner.trace = self.batch_fuel, parent.trace
+        count = max(FEWEST_MUTANTS, int(budget / (parent.mutant_cost + runner.overhead)))
         donor = self.random.choice(self.corpus.entries).data
         trace.turns += 1
         # Urgent patches get the first turn and every other one after it, the rest of them one turn in four.
@@ -180,7 +189,7 @@ class Fuzzer:
         else:
             count = self.maker.write(parent.data, donor, patches, count)
         fuel = self._fuel(parent) * (PATIENCE if self.random.random() < PATIENT_SHARE else 1)
-        batch = runner.run(count, fuel, 4 * BATCH if patching else 2 * BATCH)
+        batch = runner.run(count, fuel, 4 * budget if patching else 2 * budget)
         if patching:
             trace.cursor += batch.runs
         elif batch.runs:

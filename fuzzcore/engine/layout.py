@@ -223,6 +223,7 @@ STRUCTURES: dict[str, dict[str, str]] = {
         "allocation_cap": "u8",
         "memory_limit": "u8",
         "focus": "focus",
+        "counted": "u1 COUNTERS",  # the required code of every open finding
         "most": "u1 COUNTERS",  # the top of the highest bucket of counts seen
         "cheapest": "u1 COUNTERS",
         "unfinished": "u1 COUNTERS",  # edges seen in runs that ran out of fuel

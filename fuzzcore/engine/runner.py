@@ -11,7 +11,7 @@ import numpy as np
 from analyzers.features import Feature
 from fuzzcore.engine import costs, layout, tables
 from fuzzcore.engine.atlas import Atlas
-from fuzzcore.engine.corpus import Corpus, Entry
+from fuzzcore.engine.corpus import NOBODY, Corpus, Entry
 from fuzzcore.engine.executor import UNLIMITED, Array, Executor
 from fuzzcore.engine.focus import Focus
 from fuzzcore.engine.layout import News, Outcome, Task
@@ -21,6 +21,7 @@ from fuzzcore.engine.referee import MIN_TIMEOUT, Referee, Suspect
 from fuzzcore.engine.suspects import Kept, Suspects
 
 NEW_GROUND = int(News.EDGE | News.COUNT | News.SCORE | News.DEEP)
+NEW_COMPARISONS = int(News.EDGE | News.SCORE | News.DEEP)
 FOR_CORPUS = NEW_GROUND | int(News.CHEAPER)
 FOR_DISK = int(News.EDGE | News.COUNT | News.SCORE)
 FINISHED = (Outcome.DONE, Outcome.CUT)
@@ -46,6 +47,8 @@ class Runner:
         self.corpus = Corpus(atlas.counters)
         self.suspects = Suspects(atlas, self.shared, referee)
         self.focus: Focus | None = None
+        # That of the parent of the batch in hand.
+        self.trace = NOBODY
         self.executions = self.finished = self.spent = 0
         # Inputs that ran out of fuel on new ground, by the fuel to give them next.
         self.unfinished: list[tuple[int, int, bytes]] = []
@@ -70,6 +73,9 @@ class Runner:
         self.focus, self.suspects.focus = focus, focus.goal if focus else None
         self._record = focus.record() if focus else tables.open_record(self.atlas)
         self.shared["focus"], self.shared["fail_nth"] = self._record, 0
+        if focus:
+            # What a run happens to find for another finding is kept as well.
+            self.shared["counted"] |= self._record["required"]
 
     def run_all(self, inputs: Sequence[bytes], fuel: int) -> Array:
         """Run given inputs, however many, and return the results of those that there was time for."""
@@ -84,7 +90,7 @@ class Runner:
         executor, ledger = self.executor, self.ledger
         timeout = min(max(MIN_TIMEOUT, 20 * fuel / costs.SECOND), self.atlas.setup.limits.run)
         runs = executor.run(max(1, min(count, ledger.runs_left)), timeout, task, fuel, budget)
-        self.results = executor.results[:runs].copy()
+        self.results = executor.results[:runs].view(np.uint8).copy().view(executor.results.dtype)
         spent = min(max(int(executor.batch["spent"]), 0), runs * (fuel + costs.SECOND)) + runs * self.overhead
         ledger.executions += runs
         self.executions += runs
@@ -115,7 +121,9 @@ class Runner:
         result = self.executor.results[index]
         cost = min(max(int(result["cost"]), layout.BASE_COST), UNLIMITED)
         edges = np.flatnonzero(counters[: self.atlas.counters]).astype(np.int32)
-        entry = Entry(self.executor.input(index), cost, edges, cost)
+        # An input on new ground meets new comparisons. Any other meets those that its parent did.
+        trace = NOBODY if news & NEW_COMPARISONS or closer else self.trace
+        entry = Entry(self.executor.input(index), cost, edges, cost, trace=trace)
         progress = int(result["outcome"]), int(result["reached"]), int(result["depth"])
         if result["leaked"] and news & News.EDGE:
             self.leaky.append(entry)

@@ -44,6 +44,7 @@ class Suspects:
         for goal in goals:
             self._goals_on[goal.line].append(goal)
         self.watch.set_goals(goals)
+        self.shared["counted"] = 0
 
     def plain(self) -> Conditions:
         return Conditions(allocation_cap=self.allocation_cap)
@@ -68,14 +69,16 @@ class Suspects:
         if kept.news & News.FAILURE and not self.shared["fail_nth"]:
             referee.queue_crash(Suspect(entry.data, entry.cost, self.plain()))
         known = len(referee.fatal)
-        for conditions in dict.fromkeys(self.conditions(goal) for goal in goals if not self._is_validated(goal)):
+        goals = [goal for goal in goals if not referee.ledger.is_validated(self._id(goal))]
+        for conditions in dict.fromkeys(map(self.conditions, goals)):
             if urgent:
                 referee.examine([Suspect(entry.data, entry.cost, conditions)])
             elif kept.outcome != Outcome.SLOW:
                 referee.queue(Suspect(entry.data, entry.cost, conditions))
         is_fatal = len(referee.fatal) > known
-        for goal in filter(self._is_validated, goals if is_fatal else ()):
-            self.watch.mark_fatal(goal, kept.trips)
+        for goal in goals if is_fatal else ():
+            if self._id(goal) in referee.ledger.statuses:
+                self.watch.mark_fatal(goal, kept.trips)
         return is_fatal
 
     def queue_if_reaching(self, entry: Entry) -> None:
@@ -88,5 +91,5 @@ class Suspects:
         for line in entry.edges[: entry.edges.searchsorted(len(self.atlas.plan.lines))].tolist():
             yield from self._goals_on.get(line, ())
 
-    def _is_validated(self, goal: Goal) -> bool:
-        return self.referee.ledger.is_validated(self.atlas.plan.targets[goal.target].finding.id)
+    def _id(self, goal: Goal) -> str:
+        return self.atlas.plan.targets[goal.target].finding.id

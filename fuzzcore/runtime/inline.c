@@ -23,6 +23,11 @@ PROBE __vf_enter(uint32_t probe) { IF_ARMED(sites[probe]) __vf_on_enter(probe); 
 
 PROBE __vf_leave(uint32_t probe) { IF_ARMED(sites[probe]) __vf_on_leave(probe); }
 
+/* A function notes the frames at its entry, and goes back to them when a longjmp or an exception comes back to it. */
+__attribute__((always_inline)) uint32_t __vf_frames(void) { return __vf.run.frames; }
+
+PROBE __vf_rewind(uint32_t frames) { __vf.run.frames = MIN(__vf.run.frames, frames); }
+
 PROBE __vf_arrive(uint32_t probe) { IF_ARMED(arrivals[probe]) __vf_on_arrive(); }
 
 PROBE __vf_compare(uint32_t probe, uint64_t left, uint64_t right, uint32_t width) {

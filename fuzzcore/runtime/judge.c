@@ -76,12 +76,12 @@ static uint32_t coverage_news(const struct verdict *verdict) {
   uint8_t unpruned = vf_shared->unpruned ? 0xff : 0, level = verdict->level + CHEAPER_LEVELS;
   for (uint32_t i = 0; i < verdict->chunk_count; i++) {
     uint32_t offset = verdict->chunks[i];
-    lanes counts = at(counters, offset) & (at(FOCUS->required, offset) | unpruned);
+    lanes counts = at(counters, offset) & (at(FOCUS->required, offset) | at(vf_shared->counted, offset) | unpruned);
     lanes hit = counts != 0, most = at(vf_shared->most, offset);
     edge |= hit & (most == 0);
     count |= counts > most;
     cheaper |= hit & (at(vf_shared->cheapest, offset) >= level);
-    deep |= hit & ~at(FOCUS->deep, offset);
+    deep |= hit & at(FOCUS->required, offset) & ~at(FOCUS->deep, offset);
     unfinished |= hit & (most == 0) & ~at(vf_shared->unfinished, offset);
   }
   if (!is_finished(verdict->outcome))
@@ -93,7 +93,7 @@ static uint32_t coverage_news(const struct verdict *verdict) {
 static void commit_coverage(const struct verdict *verdict) {
   for (uint32_t i = 0; i < verdict->chunk_count; i++) {
     for (uint32_t edge = verdict->chunks[i]; edge < verdict->chunks[i] + LANES; edge++) {
-      if (!counters[edge] || !(FOCUS->required[edge] || vf_shared->unpruned))
+      if (!counters[edge] || !(FOCUS->required[edge] || vf_shared->counted[edge] || vf_shared->unpruned))
         continue;
       if (verdict->outcome == OUTCOME_SLOW)
         vf_shared->unfinished[edge] = 0xff;
