@@ -79,6 +79,10 @@ class Unit(Struct, frozen=True):
     destructors: tuple[str, ...]
     aliases: dict[str, str]
     strings: tuple[bytes, ...]
+    # The types of the callbacks that it hands to a library in a variable, so that any function of the type may be one.
+    callback_types: tuple[str, ...] = ()
+    # Functions that can be suspended, and then resumed from anywhere.
+    coroutines: tuple[str, ...] = ()
 
 
 class Program(Struct, frozen=True):

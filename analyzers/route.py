@@ -1,49 +1,59 @@
 """The route to a state: its own frames, and the calls that the graph allows in the gaps between them."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from typing import NamedTuple
 
-from analyzers.graph import Call, CallGraph
+import numpy as np
+
+from analyzers.graph import CallGraph
 from analyzers.program import OpRef
-
-# For each function on the way, the operations that lead on, each with the weighted distance that remains after it.
-Route = dict[int, dict[int, int]]
+from analyzers.shortest import NO_PATH, Numbers, columns
 
 
-def route(frames: tuple[tuple[OpRef, ...], ...], graph: CallGraph) -> Route | None:
-    """None where the graph cannot tell every way there: a frame is entered from outside the program, or by no call."""
-    steps: Route = defaultdict(dict)
-    onward = dict.fromkeys(frames[-1], 0)
+class Route(NamedTuple):
+    """The operations that lead on, sorted by function, each with the weighted distance that remains after it."""
+
+    functions: Numbers
+    ops: Numbers
+    blocks: Numbers
+    distances: Numbers
+    # The operations at which the state ends.
+    ends: tuple[OpRef, ...]
+    # False where the graph cannot tell every way there: a frame is entered from outside the program, or by no call.
+    is_complete: bool
+
+    def steps(self, function: int) -> list[int]:
+        first, last = self.functions.searchsorted([function, function + 1])
+        return list(self.ops[first:last].tolist())
+
+
+def route(frames: tuple[tuple[OpRef, ...], ...], graph: CallGraph) -> Route:
+    onward = _steps(frames[-1], 0, graph)
+    found, is_complete = [onward], True
     for outer in (*reversed(frames[:-1]), None):
-        _add(steps, onward.items())
-        distances = graph.distances_to(frozenset(function for function, _ in onward))
-        if not graph.escaped.isdisjoint(distances):
-            return None
-        remaining = min(_from_entry(ref, graph) + distance for ref, distance in onward.items())
-        if outer is None:
-            gap = graph.direct.intersection(distances)
-        else:
-            calls = [(f, call) for f, op in outer for call in graph.calls[f] if call.op == op]
-            gap = graph.descendants(node for _, call in calls for node in call.callees).intersection(distances)
-            onward = dict(_leading(calls, distances, remaining))
-        if not gap:
-            return None
-        _add(steps, _leading(((f, call) for f in gap if f >= 0 for call in graph.calls[f]), distances, remaining))
-    return dict(steps)
+        functions, _, blocks, after = onward
+        distances = graph.distances_to(frozenset(functions.tolist()))
+        hops = graph.flow.from_entry[graph.flow.first_block[functions] + blocks]
+        remaining = int((hops % NO_PATH + after).min(initial=NO_PATH)) + 1
+        below = graph.direct if outer is None else graph.descendants(graph.entered_by(outer))
+        gap = graph.mask(below) & (distances < NO_PATH)
+        is_complete &= bool(gap.any()) and not (distances[graph.mask(graph.escaped)] < NO_PATH).any()
+        callers, ops, call_blocks, callees = graph.sites
+        leading = gap[callers] & (distances[callees] < NO_PATH)
+        found.append(
+            np.stack([callers[leading], ops[leading], call_blocks[leading], distances[callees[leading]] + remaining])
+        )
+        if outer is not None:
+            onward = _steps(outer, remaining, graph)
+            nearest = np.array([distances[graph.entered_by([ref])].min(initial=NO_PATH) for ref in outer])
+            # Where no call of the frame is known to lead on, any of them may.
+            if (known := nearest < NO_PATH).any():
+                onward = onward[:, known]
+                onward[-1] += nearest[known]
+            found.append(onward)
+    steps = np.concatenate(found, axis=1)
+    functions, ops, blocks, after = steps[:, np.argsort(steps[0], kind="stable")]
+    return Route(functions, ops, blocks, after, frames[-1], is_complete)
 
 
-def _from_entry(ref: OpRef, graph: CallGraph) -> int:
-    return graph.entry_distances(ref[0]).get(graph.program.functions[ref[0]].ops[ref[1]].block, 0)
-
-
-def _leading(
-    calls: Iterable[tuple[int, Call]], distances: dict[int, int], remaining: int
-) -> Iterable[tuple[OpRef, int]]:
-    for function, call in calls:
-        if known := [distances[node] for node in call.callees if node in distances]:
-            yield (function, call.op), min(known) + remaining + 1
-
-
-def _add(steps: Route, found: Iterable[tuple[OpRef, int]]) -> None:
-    for (function, op), distance in found:
-        steps[function][op] = min(distance, steps[function].get(op, distance))
+def _steps(refs: tuple[OpRef, ...], distance: int, graph: CallGraph) -> Numbers:
+    return columns(((f, op, graph.program.functions[f].ops[op].block, distance) for f, op in refs), 4)

@@ -2,19 +2,19 @@
 
 import networkx as nx
 
-from analyzers.graph import CallGraph
+from analyzers.flow import Flow
 from analyzers.required import Required
 
 
-def crossings(function: int, graph: CallGraph) -> list[int]:
+def crossings(function: int, flow: Flow) -> list[int]:
     """The blocks that can be the first with no path back.
 
     All blocks of one loop reach the same code, so these are entered from another strongly connected component. Each
     therefore runs at most once a call, and its probe costs a loop nothing.
     """
-    flow = graph.flow(function)
-    component = {block: n for n, blocks in enumerate(nx.strongly_connected_components(flow)) for block in blocks}
-    return sorted({to for block, to in flow.edges if component[block] != component[to]})
+    backward = flow.reversed(function)
+    component = {block: n for n, blocks in enumerate(nx.strongly_connected_components(backward)) for block in blocks}
+    return sorted({block for block, earlier in backward.edges if component[block] != component[earlier]})
 
 
 def is_dead(function: int, block: int, code: Required) -> bool:

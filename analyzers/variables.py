@@ -54,7 +54,7 @@ def _near(goals: Iterable[OpRef], graph: CallGraph) -> Iterator[OpRef]:
 def _before(function: int, steps: list[int], graph: CallGraph) -> Iterator[int]:
     ops = graph.program.functions[function].ops
     last = {ops[step].block: step for step in sorted(steps)}
-    for layer in nx.bfs_layers(graph.flow(function).reverse(copy=False), list(last)):
+    for layer in nx.bfs_layers(graph.flow.reversed(function), list(last)):
         for block in layer:
             start = bisect_left(ops, block, key=lambda op: op.block)
             end = last[block] + 1 if block in last else bisect_right(ops, block, key=lambda op: op.block)

@@ -23,6 +23,22 @@ OPCODES = {
 }
 MEMORY_INTRINSICS = ("memcpy", "memmove", "memset")
 RETURNS_TWICE = frozenset({"setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp", "getcontext", "vfork"})
+# Library functions that call back: the position of the callback, and the types that it may have. `sigaction` is
+# given its handler in a structure, and `std::thread` in an object.
+CALLBACKS: dict[str, tuple[int, tuple[str, ...]]] = {
+    **dict.fromkeys(["atexit", "at_quick_exit"], (0, ("",))),
+    **dict.fromkeys(["pthread_once", "call_once"], (1, ("",))),
+    **dict.fromkeys(["signal", "__sysv_signal"], (1, ("i",))),
+    **dict.fromkeys(["pthread_key_create", "thrd_create", "tdestroy"], (1, ("p",))),
+    **dict.fromkeys(["tsearch", "tfind", "tdelete"], (2, ("p,p",))),
+    **dict.fromkeys(["bsearch", "lfind", "lsearch"], (4, ("p,p",))),
+    "on_exit": (0, ("i,p",)),
+    "sigaction": (1, ("i", "i,p,p")),
+    "pthread_create": (2, ("p",)),
+    "qsort": (3, ("p,p",)),
+    "qsort_r": (3, ("p,p,p",)),
+    "_ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE": (1, ("p",)),
+}
 # Longer string constants are messages rather than keywords of the input's format.
 LONGEST_STRING = 32
 
@@ -56,9 +72,10 @@ class _Reader:
             functions, aliases = llvm.functions(module), llvm.aliases(module)
             self.symbols = {value: llvm.name(value) for value in functions + aliases}
             file = self._main_file(module)
-            for function in functions:
-                if not c.LLVMIsDeclaration(function):
-                    self._function(function, index, file)
+            # A naked function is assembly, with no room for a probe.
+            defined = [f for f in functions if not c.LLVMIsDeclaration(f) and not llvm.has_attribute(f, b"naked")]
+            for function in defined:
+                self._function(function, index, file)
             constructors, destructors = (self._listed(module, name) for name in (b"ctors", b"dtors"))
             taken, callbacks = self._escapes()
             return Unit(
@@ -70,6 +87,8 @@ class _Reader:
                 destructors=destructors,
                 aliases={self.symbols[alias]: llvm.name(c.LLVMAliasGetAliasee(alias)) for alias in aliases},
                 strings=self._strings(module),
+                callback_types=self._callback_types(),
+                coroutines=tuple(self.symbols[f] for f in defined if llvm.has_attribute(f, b"presplitcoroutine")),
             )
 
     def _main_file(self, module: Ref) -> int:
@@ -150,8 +169,11 @@ class _Reader:
         index = -1
         for block, body in enumerate(bodies):
             last_line = 0
+            jumps = len(body) > 1 and self.llvm.is_tail_jump(body[-2])
             for instruction in body:
                 index += 1
+                if jumps and instruction is body[-1]:
+                    continue
                 opcode, location = opcode_of(instruction), location_of(instruction)
                 position = (positions.get(location) or self._position(location)) if location else nowhere
                 kind, *details = self._details(kinds.get(opcode, Kind.OTHER), opcode, instruction)
@@ -200,7 +222,8 @@ class _Reader:
         c, ffi = self.c, self.llvm.ffi
         parameters = ffi.new("LLVMTypeRef[]", c.LLVMCountParamTypes(function_type))
         c.LLVMGetParamTypes(function_type, parameters)
-        return ",".join(str(c.LLVMGetTypeKind(parameter)) for parameter in parameters)
+        letters = {c.LLVMIntegerTypeKind: "i", c.LLVMPointerTypeKind: "p"}
+        return ",".join(letters.get(kind, str(kind)) for kind in map(c.LLVMGetTypeKind, parameters))
 
     def _escapes(self) -> tuple[list[str], tuple[tuple[str, str], ...]]:
         """The symbols whose address is taken, and those of them that are a call's argument, with the callee."""
@@ -211,13 +234,23 @@ class _Reader:
             if symbol.startswith("llvm."):
                 continue
             for user in llvm.users(value):
-                if c.LLVMIsACallInst(user) or c.LLVMIsAInvokeInst(user):
+                if llvm.is_call(user):
                     called = c.LLVMGetCalledValue(user)
-                    if called != value:
+                    if called != value or value in llvm.arguments(user):
                         taken[symbol] = callbacks[symbol, self.symbols.get(called, "")] = None
                 elif not (c.LLVMIsAGlobalAlias(user) or c.LLVMIsABlockAddress(user) or c.LLVMIsAFunction(user)):
                     taken[symbol] = None
         return list(taken), tuple(callbacks)
+
+    def _callback_types(self) -> tuple[str, ...]:
+        types: set[str] = set()
+        for value, symbol in self.symbols.items():
+            position, kinds = CALLBACKS.get(symbol, (0, ()))
+            for call in filter(self.llvm.is_call, self.llvm.users(value) if kinds else ()):
+                given = self.llvm.arguments(call)[position : position + 1]
+                if any(not self.c.LLVMIsAConstant(one) or self.c.LLVMIsAGlobalVariable(one) for one in given):
+                    types.update(kinds)
+        return tuple(sorted(types))
 
     def _listed(self, module: Ref, name: bytes) -> tuple[str, ...]:
         c = self.c

@@ -1,5 +1,7 @@
 """The probes at a target's own operations: what each hands to the runtime's checks."""
 
+from itertools import chain
+
 from analyzers.checks import WHOLE, Check, Measure
 from analyzers.program import Op
 from fuzzcore.build.emit import Emitter
@@ -30,7 +32,7 @@ UNMARKED = {
 def emit_check(emit: Emitter, probe: int, check: Check, op: Op, instruction: Ref) -> None:
     emit.before(instruction)
     match check.measure:
-        case Measure.ACCESS if emit.c.LLVMIsACallInst(instruction) or emit.c.LLVMIsAInvokeInst(instruction):
+        case Measure.ACCESS if emit.llvm.is_call(instruction):
             _call(emit, probe, op.callee, instruction)
         case Measure.ACCESS:
             _memory(emit, probe, instruction)
@@ -75,19 +77,36 @@ def _derivation(llvm: Llvm, address: Ref) -> list[Ref]:
 
 def _buffer(emit: Emitter, probe: int, lane: int, address: Ref, size: Ref) -> None:
     c = emit.c
-    if c.LLVMTypeOf(address) != emit.types["p"]:
+    if not emit.fits("p", address):
         return
-    base = _derivation(emit.llvm, address)[-1]
+    *steps, base = _derivation(emit.llvm, address)
     if c.LLVMIsAAllocaInst(base):
         total = variable_size(emit, base)
     else:
         total = emit.size_of(c.LLVMGlobalGetValueType(base)) if c.LLVMIsAGlobalVariable(base) else 0
-    if total and size:
-        emit.call(
-            "span", probe, lane, c.LLVMBuildSub(emit.builder, emit.wide(address), emit.wide(base), b""), size, total
-        )
-    else:
+    if not (total and size):
         emit.call("access", probe, lane, base, address, size)
+    elif not _always_fits(emit, steps, emit.wide(size), emit.wide(total)):
+        offset = c.LLVMBuildSub(emit.builder, emit.wide(address), emit.wide(base), b"")
+        emit.call("span", probe, lane, offset, size, total)
+
+
+def _always_fits(emit: Emitter, steps: list[Ref], size: Ref, total: Ref) -> bool:
+    """A constant access inside a variable cannot fail, and its headroom would hide that of its statement's others."""
+    c, offset = emit.c, 0
+    indexes = [emit.llvm.operands(step)[1:] for step in steps]
+    if not all(c.LLVMIsAConstantInt(value) and emit.llvm.bits(value) for value in chain([size, total], *indexes)):
+        return False
+    for step, own in zip(steps, indexes, strict=True):
+        kind = c.LLVMGetGEPSourceElementType(step)
+        for depth, index in enumerate(map(c.LLVMConstIntGetSExtValue, own)):
+            if depth and c.LLVMGetTypeKind(kind) == c.LLVMStructTypeKind:
+                offset += c.LLVMOffsetOfElement(emit.layout, kind, index)
+                kind = c.LLVMStructGetTypeAtIndex(kind, index)
+            else:
+                kind = c.LLVMGetElementType(kind) if depth else kind
+                offset += index * emit.size_of(kind)
+    return bool(0 <= offset <= c.LLVMConstIntGetZExtValue(total) - c.LLVMConstIntGetZExtValue(size))
 
 
 def variable_size(emit: Emitter, variable: Ref) -> Ref:
@@ -110,7 +129,7 @@ def _call(emit: Emitter, probe: int, callee: str, call: Ref) -> None:
     for pointer in (*arguments, c.LLVMGetCalledValue(call)):
         if not c.LLVMIsAFunction(pointer):
             _buffer(emit, probe, 0, pointer, 0)
-    if callee in STRING_COPIES and len(arguments) == 2 and all(map(llvm.is_pointer, arguments)):
+    if callee in STRING_COPIES and len(arguments) == 2:
         emit.call("string", probe, *arguments, STRING_COPIES[callee])
 
 
@@ -140,7 +159,7 @@ def _values(emit: Emitter, probe: int, check: Check, instruction: Ref) -> None:
             value = c.LLVMBuildBitCast(emit.builder, value, emit.types["i" if emit.size_of(kind) == 4 else "l"], b"")
         emit.call("value", probe, value)
     # MSan checks the memory that libc's functions read, so that is part of the witness too.
-    if check.operand == WHOLE and (c.LLVMIsACallInst(instruction) or c.LLVMIsAInvokeInst(instruction)):
+    if check.operand == WHOLE and llvm.is_call(instruction):
         for pointer in filter(llvm.is_pointer, llvm.arguments(instruction)):
             emit.call("memory", probe, pointer)
 
@@ -153,7 +172,7 @@ def flagged_values(emit: Emitter, check: Check, instruction: Ref) -> list[Ref]:
     """
     c, llvm = emit.c, emit.llvm
     emit.before(instruction)
-    if c.LLVMIsACallInst(instruction) or c.LLVMIsAInvokeInst(instruction):
+    if llvm.is_call(instruction):
         arguments = llvm.arguments(instruction)
         hidden = _hidden_arguments(emit, instruction)
         chosen = range(len(arguments)) if check.operand == WHOLE else [check.operand + hidden]
@@ -201,7 +220,7 @@ def _is_packed(emit: Emitter, value: Ref) -> bool:
     if c.LLVMIsALoadInst(value):
         source = c.LLVMGetOperand(value, 0)
         return bool(c.LLVMIsAAllocaInst(source)) and c.LLVMGetAllocatedType(source) != c.LLVMTypeOf(value)
-    if c.LLVMIsACallInst(value) or c.LLVMIsAInvokeInst(value):
+    if emit.llvm.is_call(value):
         return not _has(emit, value, -1, b"noundef") and any(
             c.LLVMIsAStoreInst(user) and not _is_scalar_slot(emit, c.LLVMGetOperand(user, 1), value)
             for user in emit.llvm.users(value)

@@ -4,7 +4,7 @@ from fuzzcore.build.llvm import Llvm, Ref
 
 # The parameters of each function that we call, less its `__vf_` prefix: i is 32 bits, l is 64 and p a pointer.
 SIGNATURES = {
-    **dict.fromkeys(["edge", "line", "cut", "enter", "leave", "arrive", "assertion", "depth"], "i"),
+    **dict.fromkeys(["edge", "line", "cut", "enter", "leave", "arrive", "assertion", "depth", "rewind"], "i"),
     **dict.fromkeys(["fuel", "bytes"], "l"),
     **dict.fromkeys(["variable", "divisor", "value"], "il"),
     **dict.fromkeys(["local", "fill", "global"], "pl"),
@@ -18,7 +18,10 @@ SIGNATURES = {
     "arithmetic": "iiill",
     "function": "pi",
     "flagged": "ipl",
+    "frames": "",
 }
+# All others return nothing.
+RESULTS = {"frames": "i"}
 
 
 class Emitter:
@@ -61,17 +64,32 @@ class Emitter:
             instruction = c.LLVMGetNextInstruction(instruction)
         return instruction
 
-    def call(self, name: str, *arguments: Ref) -> None:
-        """Python's integers become constants, and narrower values are extended with zeros."""
-        c, kinds = self.c, [self.types[letter] for letter in SIGNATURES[name]]
+    def call(self, name: str, *arguments: Ref) -> Ref:
+        """Python's integers become constants, and narrower values are extended with zeros.
+
+        A probe is left out if a value does not fit it: a vector, a pointer into another address space, or whatever
+        the program passes to a function of libc's name that it has declared in its own way.
+        """
+        c, letters = self.c, SIGNATURES[name]
+        if not all(map(self.fits, letters, arguments)):
+            return None
+        kinds = [self.types[letter] for letter in letters]
         if name not in self._declared:
-            kind = c.LLVMFunctionType(self.void, kinds, len(kinds), False)
+            result = self.types[RESULTS[name]] if name in RESULTS else self.void
+            kind = c.LLVMFunctionType(result, kinds, len(kinds), False)
             self._declared[name] = kind, c.LLVMAddFunction(self.module, f"__vf_{name}".encode(), kind)
         values = [self._as(kind, argument) for kind, argument in zip(kinds, arguments, strict=True)]
-        c.LLVMBuildCall2(self.builder, *self._declared[name], values, len(values), b"")
+        return c.LLVMBuildCall2(self.builder, *self._declared[name], values, len(values), b"")
+
+    def fits(self, letter: str, value: Ref) -> bool:
+        if isinstance(value, int):
+            return letter != "p"
+        kind = self.c.LLVMTypeOf(value)
+        is_integer = self.c.LLVMGetTypeKind(kind) == self.c.LLVMIntegerTypeKind
+        return bool(kind == self.types["p"] or (letter != "p" and is_integer))
 
     def signed(self, value: Ref) -> Ref:
-        return self.c.LLVMBuildSExtOrBitCast(self.builder, value, self.types["l"], b"")
+        return self.c.LLVMBuildIntCast2(self.builder, value, self.types["l"], True, b"")
 
     def wide(self, value: Ref) -> Ref:
         return self._as(self.types["l"], value)

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from analyzers.checks import Check
-from analyzers.plan import TEXT_COMPARISONS, Plan
+from analyzers.plan import Plan
+from analyzers.probes import TEXT_COMPARISONS
 from analyzers.program import Function, Kind, Op, Program
-from fuzzcore.build.bitcode import MEMORY_INTRINSICS
+from fuzzcore.build.bitcode import MEMORY_INTRINSICS, RETURNS_TWICE
 from fuzzcore.build.checks import emit_check, flagged_values, variable_size
 from fuzzcore.build.emit import Emitter
 from fuzzcore.build.llvm import Llvm, Ref
@@ -48,7 +49,7 @@ def probes_by_function(plan: Plan) -> dict[int, Probes]:
         found[check.op[0]]["checks"].append((probe, check))
     for (function, block), cost in plan.fuel:
         found[function]["fuel"].append((cost, block))
-    for field in ("with_locals", "with_fill", "address_taken"):
+    for field in ("with_locals", "with_fill", "with_rewind", "address_taken"):
         for function in getattr(plan, field):
             found[function][field].append((function, None))
     return found
@@ -71,6 +72,8 @@ def instrument(emit: Emitter, program: Program, unit: int, probes: dict[int, Pro
     for number, mine in probes.items():
         body = Body(emit, program.functions[number])
         _after_operations(emit, body, mine)
+        if mine["with_rewind"]:
+            _rewind(emit, body)
         _variables(emit, body, mine)
         _at_blocks(emit, body, mine)
         _before_operations(emit, body, mine)
@@ -112,14 +115,20 @@ def _is_indexable(emit: Emitter, variable: Ref) -> bool:
 
 
 def _after_operations(emit: Emitter, body: Body, probes: Probes) -> None:
-    c = emit.c
     for probe, _, call in body.each(probes["sites"]):
-        if c.LLVMIsAInvokeInst(call) or c.LLVMGetTailCallKind(call) != c.LLVMTailCallKindMustTail:
+        if not emit.llvm.is_tail_jump(call):
             emit.after(call).call("leave", probe)
     for probe, op, instruction in body.each(probes["variables"]):
         value = emit.llvm.operands(instruction)[-1] if op.kind == Kind.INDEX else instruction
-        if emit.llvm.bits(value) or emit.llvm.is_pointer(value):
-            emit.after(instruction).call("variable", probe, value)
+        emit.after(instruction).call("variable", probe, value)
+
+
+def _rewind(emit: Emitter, body: Body) -> None:
+    setjmps = [body.instructions[op.index] for op in body.function.ops if op.callee in RETURNS_TWICE]
+    if returns := [*setjmps, *filter(emit.c.LLVMIsALandingPadInst, body.instructions)]:
+        frames = emit.before(body.starts[0]).call("frames")
+        for instruction in returns:
+            emit.after(instruction).call("rewind", frames)
 
 
 def _variables(emit: Emitter, body: Body, probes: Probes) -> None:
@@ -164,9 +173,9 @@ def _before_operations(emit: Emitter, body: Body, probes: Probes) -> None:
     for probe, _, call in body.each(probes["sites"]):
         emit.before(call).call("enter", probe)
     for _, _, call in body.each((0, position) for position, op in enumerate(ops) if op.callee in MEMORY_INTRINSICS):
-        size = c.LLVMGetOperand(call, 2)
-        if emit.llvm.bits(size) and not c.LLVMIsAConstantInt(size):
-            emit.before(call).call("bytes", size)
+        for size in emit.llvm.arguments(call)[2:3]:
+            if emit.llvm.bits(size) and not c.LLVMIsAConstantInt(size):
+                emit.before(call).call("bytes", size)
 
 
 def _compare(emit: Emitter, probe: int, op: Op, instruction: Ref) -> None:
@@ -174,7 +183,7 @@ def _compare(emit: Emitter, probe: int, op: Op, instruction: Ref) -> None:
     if op.kind == Kind.CALL:
         left, right, length = TEXT_COMPARISONS[op.callee]
         arguments = llvm.arguments(instruction)
-        if len(arguments) > max(right, length or 0) and llvm.is_pointer(arguments[left]):
+        if len(arguments) > max(right, length or 0):
             most = 2**32 if length is None else arguments[length]
             emit.call("texts", probe, arguments[left], arguments[right], most, op.callee.startswith("str"))
         return

@@ -16,6 +16,8 @@ from fuzzcore.build.toolchain import MAJOR, Toolchain, cache_folder
 
 # A pointer of the C API. They are used bare: llvmcpy's wrapper objects triple the time to walk a module.
 Ref = Any
+# The index of a function's own attributes, as against those of its result and parameters.
+FUNCTION_ATTRIBUTES = 2**32 - 1
 
 
 class Llvm:
@@ -53,6 +55,18 @@ class Llvm:
 
     def arguments(self, call: Ref) -> list[Ref]:
         return [self.c.LLVMGetOperand(call, i) for i in range(self.c.LLVMGetNumArgOperands(call))]
+
+    def is_call(self, value: Ref) -> bool:
+        return bool(self.c.LLVMIsACallInst(value) or self.c.LLVMIsAInvokeInst(value))
+
+    def is_tail_jump(self, value: Ref) -> bool:
+        """A `musttail` call. Nothing may come between it and its return."""
+        c = self.c
+        return bool(c.LLVMIsACallInst(value) and c.LLVMGetTailCallKind(value) == c.LLVMTailCallKindMustTail)
+
+    def has_attribute(self, function: Ref, name: bytes) -> bool:
+        kind = self.c.LLVMGetEnumAttributeKindForName(name, len(name))
+        return bool(self.c.LLVMGetEnumAttributeAtIndex(function, FUNCTION_ATTRIBUTES, kind))
 
     def is_pointer(self, value: Ref) -> bool:
         return bool(self.c.LLVMGetTypeKind(self.c.LLVMTypeOf(value)) == self.c.LLVMPointerTypeKind)

@@ -10,7 +10,8 @@ from analyzers.features import Feature
 from analyzers.model import BugClass, Role
 from analyzers.plan import Goal, is_open_ended
 from analyzers.required import required
-from analyzers.route import route
+from analyzers.route import Route, route
+from analyzers.shortest import NO_PATH
 from analyzers.states import Aim, call_pattern
 from analyzers.termination import is_dead
 from fuzzcore.engine import layout
@@ -80,39 +81,26 @@ def write_routes(record: Array, atlas: Atlas, goal: Goal, aim: Aim) -> list[Dist
     open_ended = is_open_ended(atlas.plan.targets[goal.target])
     record["armed"]["cuts"] = record["required"] = 0
     record["required"][: len(atlas.plan.lines)] = 0xFF
-    # The bug may be inside a call that the finding flags.
-    ends = set(aim[-1].frames[-1])
-    whole = graph.descendants(
-        n for f, _ in ends for call in graph.calls[f] if (f, call.op) in ends for n in call.callees
-    )
     for state, steps in enumerate(routes):
-        if steps is None or open_ended:
+        if open_ended or not steps.is_complete:
+            record["required"] = 0xFF
             continue
         code = required(steps, graph)
-        whole |= code.whole
+        record["required"][len(atlas.plan.lines) : atlas.counters][graph.mask(code.whole)[atlas.edge_functions]] = 0xFF
         for function, blocks in code.partial.items():
             edges, cuts = atlas.edges_of.get(function, {}), atlas.cuts_of.get(function, {})
             record["required"][[edge for block, edge in edges.items() if block in blocks]] = 0xFF
             if uses(Feature.TERMINATION):
                 record["armed"]["cuts"][[cut for b, cut in cuts.items() if is_dead(function, b, code)]] |= 1 << state
-    record["required"][[edge for function in whole for edge in atlas.edges_of.get(function, {}).values()]] = 0xFF
-    if open_ended or None in routes or not uses(Feature.REQUIRED_CODE):
+    if not uses(Feature.REQUIRED_CODE):
         record["required"] = 0xFF
-    # Where the way in is unknown, the way through the target's own function still guides.
-    known = (steps or _own_steps(pattern.frames[-1]) for steps, pattern in zip(routes, aim, strict=True))
-    return [_edge_distances(distances(steps, graph), atlas) for steps in known]
+    return [_edge_distances(steps, atlas) for steps in routes]
 
 
-def _own_steps(ends: tuple[tuple[int, int], ...]) -> dict[int, dict[int, int]]:
-    return {function: {op: 0 for f, op in ends if f == function} for function, _ in ends}
-
-
-def _edge_distances(by_block: dict[int, dict[int, int]], atlas: Atlas) -> Distances:
-    pairs = sorted(
-        (blocks[block], edge)
-        for function, blocks in by_block.items()
-        for block, edge in atlas.edges_of.get(function, {}).items()
-        if block in blocks
-    )
-    lengths, edges = np.array(pairs, np.int32).reshape(-1, 2).T
-    return Distances(edges, lengths)
+def _edge_distances(steps: Route, atlas: Atlas) -> Distances:
+    lengths = distances(steps, atlas.graph.flow)[atlas.edge_blocks]
+    leading = np.flatnonzero(lengths < NO_PATH)
+    # Short integers sort in linear time, and take little room in each of thousands of foci.
+    short = lengths[leading].clip(max=np.iinfo(np.int16).max).astype(np.int16)
+    order = short.argsort(kind="stable")
+    return Distances((leading[order] + len(atlas.plan.lines)).astype(np.int32), short[order])
