@@ -1,3 +1,4 @@
+executions: 300000
 witnesses: [aX, bR, cI, dL, eS, g8, h8]
 reports:
   # In SABER's format: the allocation alone.

@@ -1,3 +1,4 @@
+executions: 3000000
 witnesses: [a8, b8, c9, dD, eM, fZ, gR, hL]
 # AddressSanitizer's own output under libFuzzer. The older version has three more lines at its top.
 reports:

@@ -1,3 +1,4 @@
+executions: 1000000
 witnesses: [a80, b10, c90, d10, e90, f10, g81, h80, i18]
 reports:
   fixes.diff:

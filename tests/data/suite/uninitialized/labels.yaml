@@ -1,1 +1,2 @@
+executions: 300000
 witnesses: [aU, bU, cU, dU]
