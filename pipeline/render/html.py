@@ -53,7 +53,6 @@ def render(verdicts: Verdicts, findings: Mapping[str, Finding], out: Path) -> by
         "crashes": [_crash(crash, out) for crash in verdicts.other_crashes],
         "sources": sources.read(),
         "steps": [step.ids for step in steps],
-        "meanings": statuses.MEANINGS,
         "rerun": statuses.is_rerun(verdicts),
         "context": CONTEXT,
         "branchContext": BRANCH_CONTEXT,

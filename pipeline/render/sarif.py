@@ -60,7 +60,7 @@ class _Log:
         self._findings = findings
         self._all_flows = all_flows
         self._rerun = statuses.is_rerun(verdicts)
-        # Those that are no longer reported stay out, which is how GitHub learns that they are fixed.
+        # `no_longer_reported` stays out, which is how GitHub learns that those findings are fixed.
         self._verdicts = verdicts.findings
         self._files = _Files(self._verdicts, findings)
 

@@ -5,9 +5,8 @@ import json
 from msgspec import Raw
 from msgspec.structs import replace
 
-from analyzers.evidence import Evidence, Headroom, Rung, Sample, Status, VariableRange
+from analyzers.evidence import Evidence, HarnessRun, Headroom, Rung, Sample, Status, VariableRange
 from analyzers.model import BugClass, Finding, Frame, Role, State
-from analyzers.evidence import HarnessRun
 from pipeline.verdicts import FORMAT, OtherCrash, Summary, Verdict, Verdicts
 
 SOURCE = """\

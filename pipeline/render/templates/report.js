@@ -24,9 +24,11 @@ const digits = (number) => number.toLocaleString("en-US");
 const counted = (number, noun) => `${digits(number)} ${noun}${number === 1 ? "" : "s"}`;
 const place = (file, line) => (file ? file + (line ? `:${line}` : "") : "");
 const shortPlace = (file, line) => place(file?.split("/").slice(file.startsWith("/") ? -1 : -2).join("/"), line);
+const address = (entry) => `#${encodeURIComponent(entry.id)}`;
 const badge = (name) => el(`span.badge.${name}`, name);
 const words = (parts) => parts.map((part, index) => (index % 2 ? el("code", part) : part));
 const section = (title, ...content) => content.some(Boolean) && el("section", el("h4", title), ...content);
+const labelled = (name, label, ...content) => el(`p.${name}`, el("b", label), ": ", ...content);
 const lines = (name, rows) => el(`pre.${name}`, el("code", rows));
 const line = (text, marked) => el(marked ? "mark.line" : "span.line", text);
 
@@ -56,7 +58,8 @@ function quote([, file, at], column) {
   const text = sources.get(file)?.[at];
   const token = column && text?.slice(column - 1).match(/^(\w+|[-+*/%&|^<>=!]+|\S)/)?.[0];
   if (!token) return text && el("span.quote", text.trim());
-  return el("span.quote", text.slice(0, column - 1).trimStart(), el("mark", token), text.slice(column - 1 + token.length));
+  const [before, after] = [text.slice(0, column - 1), text.slice(column - 1 + token.length)];
+  return el("span.quote", before.trimStart(), el("mark", token), after);
 }
 
 function ladder(finding) {
@@ -113,19 +116,25 @@ function command(text) {
 function reproduction(entry) {
   const file = entry.reproducer && Object.assign(el("a.mono", entry.reproducer), { href: entry.href, download: "" });
   const size = entry.bytes && `, ${counted(entry.bytes[0], "byte")}`;
+  const report = entry.sanitizer?.map((text, index) => line(text, entry.marked?.includes(index)));
   return [
     section(
       "Reproducer",
       entry.replay && command(entry.replay),
       file && el("p", file, size, entry.found && `, found after ${entry.found}`),
-      entry.conditions?.length && el("p.conditions", el("b", "Conditions: "), entry.conditions.join("; ")),
+      entry.conditions?.length && labelled("conditions", "Conditions", entry.conditions.join("; ")),
       entry.bytes && hexView(entry.bytes),
     ),
-    section(
-      "Sanitizer report",
-      entry.sanitizer && lines("sanitizer", entry.sanitizer.map((text, index) => line(text, entry.marked?.includes(index)))),
-    ),
+    section("Sanitizer report", report && lines("sanitizer", report)),
   ];
+}
+
+function callerItem(caller) {
+  return el("li", frame(caller), quote(caller));
+}
+
+function crashLink(crash) {
+  return el("p", Object.assign(el("a", crash.kind), { href: address(crash) }));
 }
 
 function headroomLine([measure, distance]) {
@@ -150,24 +159,25 @@ async function withDetails(row) {
 async function findingDetail(row) {
   const finding = await withDetails(row);
   const { branch, headroom, variables, callers } = finding;
-  const ran = finding.hits && `${counted(finding.hits, "run")}, ${digits(finding.hitsInState ?? 0)} of them in every reported state`;
+  const ran = `${counted(finding.hits ?? 0, "run")}, ${digits(finding.hitsInState ?? 0)} of them as reported`;
+  const columns = ["Where", "Kind", "Lowest", "Highest", "Ranges seen"];
   const beside = finding.crashes?.map((id) => data.crashes.find((crash) => crash.id === id)).filter(Boolean) ?? [];
   return [
     el("h3", place(finding.file, finding.line) || "No location", badge(finding.status), historyBadge(finding)),
-    el("p.message", el("b", finding.class), ": ", finding.message),
-    el("div.callout", el("p", finding.reason ?? data.meanings[finding.status]), el("p.advice", el("b", "Next: "), words(finding.advice))),
+    labelled("message", finding.class, finding.message),
+    el("div.callout", el("p", finding.reason), labelled("advice", "Next", words(finding.advice))),
     section("Source", finding.compiled && source(finding.file, finding.line, data.context)),
     reproduction(finding),
     ladder(finding),
     branch && section("Blocking branch", el("p", frame(branch)), source(branch[1], branch[2], data.branchContext)),
-    callers && section("Callers, outermost first", el("ol.callers", callers.map((caller) => el("li", frame(caller), quote(caller))))),
+    callers && section("Callers, outermost first", el("ol.callers", callers.map(callerItem))),
     headroom && section("Headroom: at 0, one step more would have failed", headroom.map(headroomLine)),
-    variables && section("Critical variables", table(["Where", "Kind", "Lowest", "Highest", "Ranges seen"], variables.map(variableRow))),
-    section("Other crashes on this line", ...beside.map((crash) => el("p", Object.assign(el("a", crash.kind), { href: `#${encodeURIComponent(crash.id)}` })))),
+    variables && section("Critical variables", table(columns, variables.map(variableRow))),
+    section("Other crashes on this line", ...beside.map(crashLink)),
     section("Details", facts([
       ["Reported by", [finding.tool, finding.rule && [", ", el("code", finding.rule)], ", in ", el("code", finding.report)]],
       ["Harness", finding.harness && el("code", finding.harness)],
-      ["Line ran in", ran],
+      ["Line ran in", finding.hits && ran],
       ["Focus of", finding.focused && counted(finding.focused, "run")],
       ["Id", el("code", finding.id)],
     ])),
@@ -177,7 +187,11 @@ async function findingDetail(row) {
 function crashDetail(crash) {
   return [
     el("h3", place(crash.file, crash.line) || "No location", el("span.badge", crash.kind)),
-    el("p.message", el("b", crash.class), crash.function && [" in ", el("code", crash.function)], ", through ", el("code", crash.harness)),
+    facts([
+      ["Class", crash.class],
+      ["Function", crash.function && el("code", crash.function)],
+      ["Harness", el("code", crash.harness)],
+    ]),
     reproduction(crash),
   ];
 }
@@ -239,7 +253,7 @@ class Browser {
   // The user's own choice, which the address keeps so that it can be passed on.
   pick(entry) {
     this.choose(entry);
-    history.replaceState(null, "", `#${encodeURIComponent(entry.id)}`);
+    history.replaceState(null, "", address(entry));
     if (this.pane.getBoundingClientRect().top < 0) this.pane.scrollIntoView();
   }
 }
@@ -291,7 +305,7 @@ function resetFilters(ids = null) {
 }
 
 function followAddress() {
-  const named = (entry) => `#${encodeURIComponent(entry.id)}` === location.hash;
+  const named = (entry) => address(entry) === location.hash;
   for (const [browser, entry] of [[findings, data.findings.find(named)], [crashes, data.crashes.find(named)]]) {
     if (!entry) continue;
     if (!browser.entries.includes(entry)) resetFilters();
