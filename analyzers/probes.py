@@ -5,10 +5,22 @@ from collections.abc import Iterable
 
 from analyzers.program import Function, Kind, Program
 
+# libstdc++'s comparisons of strings, with the positions of the arguments that are a std::string.
+_STRING = "St7__cxx1112basic_stringI"
+_TRAITS = "cSt11char_traitsIcESaIcEE"
+_IF_CHARACTERS = "EN9__gnu_cxx11__enable_ifIXsr9__is_charIT_EE7__valueEbE6__typeE"
+STRING_OBJECTS = {
+    **{f"_ZNK{_STRING}{_TRAITS}{method}": (0,) for method in ("7compareEPKc", "4findEPKcm")},
+    f"_ZNK{_STRING}{_TRAITS}7compareERKS4_": (0, 1),
+    **{f"_ZSt{name}I{_TRAITS}bRKN{_STRING}T_T0_T1_EEPKS5_": (0,) for name in ("eq", "ne")},
+    **{f"_ZSt{name}I{_TRAITS}bPKT_RKN{_STRING}S3_T0_T1_EE": (1,) for name in ("eq", "ne")},
+    **{f"_ZSt{name}I{_TRAITS}bRKN{_STRING}T_T0_T1_EESA_": (0, 1) for name in ("eq", "ne")},
+    f"_ZSteqIc{_IF_CHARACTERS}RKN{_STRING}S2_St11char_traitsIS2_ESaIS2_EEESC_": (0, 1),
+}
 # Calls whose operands are logged like a comparison's: the positions of both texts and of the length, if any.
 TEXT_COMPARISONS: dict[str, tuple[int, int, int | None]] = {
     **dict.fromkeys(["memcmp", "bcmp", "strncmp", "strncasecmp"], (0, 1, 2)),
-    **dict.fromkeys(["strcmp", "strcasecmp", "strcoll", "strstr", "strcasestr"], (0, 1, None)),
+    **dict.fromkeys(["strcmp", "strcasecmp", "strcoll", "strstr", "strcasestr", *STRING_OBJECTS], (0, 1, None)),
     "memmem": (0, 2, 3),
 }
 # Fuel counts operations, so that it stands for time. A loop's turn costs its own, within these bounds, since one

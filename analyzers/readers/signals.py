@@ -7,6 +7,8 @@ from analyzers.model import BugClass, Frame
 
 # Linux maps nothing below 64 KiB (vm.mmap_min_addr), so a fault there is a null pointer plus a member's offset.
 NULL_PAGES = 1 << 16
+# Where UBSan looks for the signature of a function that is called through a null pointer.
+BEFORE_NULL_FUNCTION = 2**64 - 8
 # How far above a dump the C library's last words are looked for.
 LAST_WORDS_LINES = 8
 
@@ -24,7 +26,7 @@ _LAST_WORDS = (
 
 def bad_access(address: int | None) -> tuple[BugClass, bool]:
     """The class of a fault at an address that belongs to no object, and whether it is wild."""
-    if address is not None and address < NULL_PAGES:
+    if address is not None and (address < NULL_PAGES or address == BEFORE_NULL_FUNCTION):
         return BugClass.NULL_DEREFERENCE, False
     return BugClass.OUT_OF_BOUNDS, True
 

@@ -29,6 +29,8 @@ CAPTURE_FLAGS = (
 )
 # Every loop burns fuel and so cannot be vectorized; trying to, and unrolling, only costs compile time.
 OPTIMIZE = ("-O2", "-fno-unroll-loops", "-fno-vectorize", "-fno-slp-vectorize", "-fPIC", "-fno-semantic-interposition")
+# Code that reaches `__builtin_unreachable` then crashes there, instead of running into the next function.
+TRAP = ("-mllvm", "-trap-unreachable")
 
 
 def build_for_fuzzing(build: Build, program: Program, plan: Plan, toolchain: Toolchain) -> None:
@@ -43,7 +45,7 @@ def build_for_fuzzing(build: Build, program: Program, plan: Plan, toolchain: Too
             functions_of[unit].append(function)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         inlined = runtime.compile_runtime(toolchain, "inline", lengths, ["-emit-llvm", "-fPIC"])
-        flags = [*OPTIMIZE, "-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(inlined)]
+        flags = [*OPTIMIZE, *TRAP, "-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(inlined)]
         objects = {}
         for unit in sorted(functions_of, key=lambda unit: -len(functions_of[unit])):
             name = program.units[unit].digest

@@ -8,7 +8,7 @@ from typing import Any
 
 from analyzers.checks import Check
 from analyzers.plan import Plan
-from analyzers.probes import TEXT_COMPARISONS
+from analyzers.probes import STRING_OBJECTS, TEXT_COMPARISONS
 from analyzers.program import Function, Kind, Op, Program
 from fuzzcore.build.bitcode import MEMORY_INTRINSICS, RETURNS_TWICE
 from fuzzcore.build.checks import emit_check, flagged_values, variable_size
@@ -185,7 +185,11 @@ def _compare(emit: Emitter, probe: int, op: Op, instruction: Ref) -> None:
         arguments = llvm.arguments(instruction)
         if len(arguments) > max(right, length or 0):
             most = 2**32 if length is None else arguments[length]
-            emit.call("texts", probe, arguments[left], arguments[right], most, op.callee.startswith("str"))
+            for position in STRING_OBJECTS.get(op.callee, ()):
+                # A std::string starts with the address of its characters.
+                arguments[position] = emit.c.LLVMBuildLoad2(emit.builder, emit.types["p"], arguments[position], b"")
+            terminated = not op.callee.startswith(("mem", "bcmp"))
+            emit.call("texts", probe, arguments[left], arguments[right], most, terminated)
         return
     left_value, right_value = (emit.c.LLVMGetOperand(instruction, i) for i in range(2))
     width = llvm.bits(left_value) // 8

@@ -63,8 +63,11 @@ def needed(findings: Sequence[Finding]) -> dict[Sanitizer, tuple[str, ...]]:
     if any(finding.tool == "UBSan" for finding in findings):
         checks.update(ALL_CHECKS)
     # These two need run-time type information and signatures that many builds leave out.
-    address = (f"-fsanitize={','.join(['address', *sorted(checks)])}", "-fno-sanitize=vptr,function")
-    builds: dict[Sanitizer, tuple[str, ...]] = {Sanitizer.ADDRESS: address}
+    address = [f"-fsanitize={','.join(['address', *sorted(checks)])}", "-fno-sanitize=vptr,function"]
+    if any(f.bug_class == BugClass.NULL_DEREFERENCE and "function pointer" in f.message.lower() for f in findings):
+        # A jump to null leaves ASan no caller's frame. This check reads through the pointer first, in the caller.
+        address.append("-fsanitize=function")
+    builds: dict[Sanitizer, tuple[str, ...]] = {Sanitizer.ADDRESS: tuple(address)}
     if any(finding.bug_class == BugClass.UNINITIALIZED for finding in findings):
         builds[Sanitizer.MEMORY] = MEMORY_FLAGS
     return builds

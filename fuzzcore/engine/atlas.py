@@ -36,6 +36,9 @@ class Atlas:
                 self.branches.append((function, block))
         compared = [(f, functions[f].ops[op].block) for f, op in plan.compares]
         self.branch_of_compare = np.array([numbers.get(block, 0) for block in compared], np.int64)
+        self.compares_of_branch: dict[int, list[int]] = defaultdict(list)
+        for probe in np.flatnonzero(self.branch_of_compare).tolist():
+            self.compares_of_branch[self.branch_of_compare[probe]].append(probe)
         self._learnt: set[tuple[OpRef, int]] = set()
         self._seen_running: set[int] = set()
         self.graph = CallGraph(self.program, plan.harnesses[harness])

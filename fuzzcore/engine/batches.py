@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+import string
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,6 +32,10 @@ RESIZING_SHARES = (16, 64, 128, 224)
 GROWTH = 256
 SPURT = 32
 SPURT_CHANCE = 1 / 16
+# A parent counts as text if nearly all of its start is printable, and is then mostly mutated as such.
+TEXT_SAMPLE = 256
+TEXT_SHARE = 0.8
+PRINTABLE = string.printable.encode()
 # Compared constants below this are found by chance.
 SMALLEST_WORD = 256
 MAX_WORDS = 8192
@@ -50,7 +55,7 @@ class BatchMaker:
     def __init__(self, atlas: Atlas, executor: Executor, words: Sequence[bytes], longest: int, random: Random) -> None:
         self.uses, self.executor, self.longest, self.random = atlas.setup.uses, executor, longest, random
         self.state = random_state(random.getrandbits(64))
-        self.operations = mutate.operation_table(self.uses(Feature.SPLICE))
+        self.operations = [mutate.operation_table(self.uses(Feature.SPLICE), text) for text in (False, True)]
         ops = [atlas.program.functions[function].ops[op] for function, op in atlas.plan.compares]
         self.comparisons = Comparisons(
             np.array([op.type == "order" for op in ops], bool),
@@ -98,6 +103,8 @@ class BatchMaker:
         longest = len(parent)
         if self.uses(Feature.GROWTH):
             longest = (2 * longest + GROWTH) * (SPURT if self.random.random() < SPURT_CHANCE else 1)
+        head = parent[:TEXT_SAMPLE]
+        is_text = len(head.translate(None, PRINTABLE)) * 16 < len(head) and self.random.random() < TEXT_SHARE
         executor = self.executor
         return mutate.write_batch(
             executor.data,
@@ -106,8 +113,8 @@ class BatchMaker:
             min(count, layout.INPUTS),
             first_patch,
             min(longest, self.longest),
-            self.operations,
-            self.random.choice(RESIZING_SHARES),
+            self.operations[is_text],
+            max(RESIZING_SHARES) if is_text else self.random.choice(RESIZING_SHARES),
             self.state,
             _array(parent),
             _array(donor),

@@ -2,6 +2,7 @@
 
 import zlib
 from collections import Counter
+from itertools import islice
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from fuzzcore.engine.state_corpus import CorpusChoice, StateCorpus
 UNKNOWN_DISTANCE = 10_000
 # How many inputs from other foci are tried under this one each time it takes over.
 CANDIDATES = 48
+OWN_SLOTS = range(layout.STATE_SLOTS)
+NEAREST_SLOTS = range(OWN_SLOTS.stop, layout.COMPARE_SLOTS - 4)
+WAITING_SLOTS = range(NEAREST_SLOTS.stop, layout.COMPARE_SLOTS)
 
 
 class Focus:
@@ -37,6 +41,7 @@ class Focus:
         self.last_progress: float | None = None
         # The edges of the inputs with the best score.
         self.furthest = np.zeros(atlas.counters, bool)
+        # The comparison in each slot, and how many slices each has had one.
         self._watched: dict[int, int] = {}
         self._turns: Counter[int] = Counter()
         self._graph: object = None
@@ -100,23 +105,36 @@ class Focus:
         return blocking
 
     def watch_blockers(self, record: Array) -> None:
-        """Arm the comparisons that block the way, so that coming closer to flipping one keeps the input.
+        """Arm comparisons on the way, so that coming closer to flipping one keeps the input.
 
-        The nearest always have slots. Others take turns, since a branch that can never flip must not hold one.
+        Those in the target's own function count only in its states, since other callers may have flipped them all.
+        Those that block no way to it take turns, since a branch that can never flip must not hold a slot.
         """
-        atlas = self.atlas
-        nearest = self.blocking_edges()[: layout.COMPARE_SLOTS // 2]
-        others = np.flatnonzero(atlas.blocked(self.furthest) & (record["required"][: atlas.counters] != 0))
-        wanted = np.flatnonzero(atlas.compares_before(nearest) & (atlas.branch_of_compare > 0)).tolist()
+        atlas, last = self.atlas, self.aim[-1]
+        functions = {function for function, _ in last.frames[-1]} if len(last.frames) > 1 else set()
+        edges = self.distances[-1].edges[: layout.COMPARE_SLOTS].tolist()
+        own = self._compares([edge for edge in edges if atlas.branches[atlas.branch_of_edge[edge]][0] in functions])
+        nearest = self._compares(self.blocking_edges()[: layout.COMPARE_SLOTS].tolist())
+        others = atlas.blocked(self.furthest) & (record["required"][: atlas.counters] != 0)
         waiting = np.flatnonzero(atlas.compares_before(others) & (atlas.branch_of_compare > 0)).tolist()
-        waiting.sort(key=lambda probe: (self._turns[probe] // 4, probe not in self._watched))
-        chosen = list(dict.fromkeys(wanted + waiting))[: layout.COMPARE_SLOTS]
-        self._turns.update(chosen)
-        for probe in self._watched.keys() - set(chosen):
-            record["armed"]["compares"][probe] = 0
-            self.leaders.pop(self._watched.pop(probe), None)
-        free = sorted(set(range(layout.COMPARE_SLOTS)) - set(self._watched.values()))
-        for probe in chosen:
-            if probe not in self._watched:
-                slot = self._watched[probe] = free.pop()
-                record["armed"]["compares"][probe], record["best"][slot] = layout.FIRST_SLOT + slot, layout.FAR
+        held = set(self._watched.values())
+        waiting.sort(key=lambda probe: (self._turns[probe] // 4, probe not in held))
+        chosen: dict[int, int] = {}
+        for slots, probes in ((OWN_SLOTS, own), (NEAREST_SLOTS, nearest), (WAITING_SLOTS, waiting)):
+            wanted = list(islice((probe for probe in probes if probe not in chosen.values()), len(slots)))
+            staying = {slot: self._watched[slot] for slot in slots if self._watched.get(slot) in wanted}
+            coming = (probe for probe in wanted if probe not in staying.values())
+            chosen |= staying | dict(zip((slot for slot in slots if slot not in staying), coming, strict=False))
+        self._turns.update(chosen.values())
+        record["armed"]["compares"] = 0
+        for slot in range(layout.COMPARE_SLOTS):
+            if chosen.get(slot) != self._watched.get(slot):
+                self.leaders.pop(slot, None)
+                record["best"][slot] = layout.FAR
+            if slot in chosen:
+                record["armed"]["compares"][chosen[slot]] = layout.FIRST_SLOT + slot
+        self._watched = chosen
+
+    def _compares(self, edges: list[int]) -> list[int]:
+        branches = dict.fromkeys(self.atlas.branch_of_edge[edges].tolist())
+        return [probe for branch in branches for probe in self.atlas.compares_of_branch.get(branch, ())]

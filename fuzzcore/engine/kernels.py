@@ -79,5 +79,15 @@ def write_decimal(to: Array, at: int, value: int) -> int:
 
 
 @helper
+def write_utf8(to: Array, at: int, character: int) -> int:
+    size = 1 + int(character >= 0x80) + int(character >= 0x800) + int(character >= 0x10000)
+    for i in range(size - 1, 0, -1):
+        to[at + i] = 0x80 | character & 0x3F
+        character >>= 6
+    to[at] = character | (0xFF00 >> size & 0xFF if size > 1 else 0)
+    return size
+
+
+@helper
 def is_digit(byte: int) -> bool:
     return ord("0") <= byte <= ord("9")

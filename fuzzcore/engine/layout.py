@@ -96,6 +96,8 @@ SLOTS = 64
 CHANNELS = 4
 # The first slots are for comparisons that block the way, and the rest for the checks.
 COMPARE_SLOTS = 16
+# The very first count only while the stack is in the focus's last state.
+STATE_SLOTS = 4
 # A probe is armed with 0 (off), PASSIVE, or FIRST_SLOT plus its slot.
 PASSIVE = 1
 FIRST_SLOT = 2
@@ -118,6 +120,7 @@ CONSTANTS = {
     "TRIPS": TRIPS,
     "SLOTS": SLOTS,
     "CHANNELS": CHANNELS,
+    "STATE_SLOTS": STATE_SLOTS,
     "COMPARE_SLOTS": COMPARE_SLOTS,
     "PASSIVE": PASSIVE,
     "FIRST_SLOT": FIRST_SLOT,
@@ -202,11 +205,13 @@ STRUCTURES: dict[str, dict[str, str]] = {
         "frees": "u1",  # the state after that is a free of it
         "needs_object": "u1",  # only a use of that object reaches the last state
         "leaks": "u1",
+        "unchecked": "u1",  # no probe can tell whether the statement fails, so arriving there is suspect
         "scores": "u1",
         "adaptive": "u1",
         "faults": "u2",
         "best_reached": "u1",
         "best_depth": "u1",
+        "best_level": "u1",  # of the cost of the cheapest run that got so far
         "hits_in_state": "u8",
         "trips": "backoff",
         "best": "u4 SLOTS CHANNELS",

@@ -5,7 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from fuzzcore.engine.executor import Array
-from fuzzcore.engine.kernels import below, copy, helper, is_digit, kernel, read_integer, write_decimal, write_integer
+from fuzzcore.engine.kernels import (
+    below,
+    copy,
+    helper,
+    is_digit,
+    kernel,
+    read_integer,
+    write_decimal,
+    write_integer,
+    write_utf8,
+)
 from fuzzcore.engine.operands import AT, BIG_ENDIAN, NEW, OLD
 
 # Those before RESIZING leave every other byte where it is, which formats with offsets and lengths need.
@@ -16,6 +26,7 @@ from fuzzcore.engine.operands import AT, BIG_ENDIAN, NEW, OLD
     EDGE_VALUE,
     FIELD,
     PATCH,
+    CHARACTER,
     WORD,
     COPY_BLOCK,
     FILL_BLOCK,
@@ -23,35 +34,38 @@ from fuzzcore.engine.operands import AT, BIG_ENDIAN, NEW, OLD
     DELETE,
     TRUNCATE,
     NUMBER,
+    INSERT_CHARACTER,
     INSERT_WORD,
     INSERT_FILL,
     INSERT_COPY,
     REPEAT,
     INSERT_DONATED,
     CROSS_OVER,
-) = range(19)
+) = range(21)
 RESIZING = DELETE
-# How often each is drawn.
+# How often each is drawn, for a binary parent and for one that is text.
 WEIGHTS = {
-    FLIP_BIT: 6,
-    RANDOM_BYTE: 6,
-    NUDGE: 6,
-    EDGE_VALUE: 8,
-    FIELD: 8,
-    PATCH: 8,
-    WORD: 3,
-    COPY_BLOCK: 2,
-    FILL_BLOCK: 2,
-    DONATE_BLOCK: 2,
-    DELETE: 10,
-    TRUNCATE: 3,
-    NUMBER: 5,
-    INSERT_WORD: 8,
-    INSERT_FILL: 6,
-    INSERT_COPY: 8,
-    REPEAT: 3,
-    INSERT_DONATED: 8,
-    CROSS_OVER: 4,
+    FLIP_BIT: (6, 3),
+    RANDOM_BYTE: (6, 2),
+    NUDGE: (6, 1),
+    EDGE_VALUE: (8, 1),
+    FIELD: (8, 1),
+    PATCH: (8, 8),
+    CHARACTER: (1, 8),
+    WORD: (3, 3),
+    COPY_BLOCK: (2, 2),
+    FILL_BLOCK: (2, 1),
+    DONATE_BLOCK: (2, 1),
+    DELETE: (10, 10),
+    TRUNCATE: (3, 1),
+    NUMBER: (3, 8),
+    INSERT_CHARACTER: (1, 8),
+    INSERT_WORD: (8, 10),
+    INSERT_FILL: (6, 1),
+    INSERT_COPY: (8, 8),
+    REPEAT: (3, 3),
+    INSERT_DONATED: (8, 8),
+    CROSS_OVER: (4, 2),
 }
 SPLICING = (DONATE_BLOCK, INSERT_DONATED, CROSS_OVER)
 # What is written between two inputs at most: a number's digits, before the input's size is known to allow them.
@@ -71,10 +85,10 @@ class Material(NamedTuple):
     letters: Array
 
 
-def operation_table(splice: bool) -> Array:
+def operation_table(splice: bool, text: bool) -> Array:
     """Each operation as often as its weight, in order."""
     allowed = [operation for operation in WEIGHTS if splice or operation not in SPLICING]
-    return np.repeat(allowed, [WEIGHTS[operation] for operation in allowed]).astype(np.int64)
+    return np.repeat(allowed, [WEIGHTS[operation][text] for operation in allowed]).astype(np.int64)
 
 
 @kernel
@@ -200,6 +214,8 @@ def _change(data: Array, size: int, operation: int, at: int, material: Material,
         return _patch(data, size, material, patch, at if own < 0 or below(random, 8) == 0 else own)
     if operation == NUMBER:
         return _change_number(data, size, at, random)
+    if operation in (CHARACTER, INSERT_CHARACTER):
+        return _change_character(data, size, at, int(operation == CHARACTER), random)
     if operation in (DELETE, TRUNCATE):
         return _make_room(
             data, size, at, size - at if operation == TRUNCATE else min(_scaled(random, size), size - at), 0
@@ -251,6 +267,19 @@ def _change_value(data: Array, size: int, operation: int, at: int, material: Mat
     else:
         value = _edge_value(random, width, size - at)
     write_integer(data, at, value, width, big_endian)
+
+
+@helper
+def _change_character(data: Array, size: int, at: int, old: int, random: Array) -> int:
+    """Write a digit, a printable character or one that the input already has; now and then any in UTF-8."""
+    spare, way, length = len(data) - SLACK, below(random, 16), 1
+    if way == 0:
+        length = write_utf8(data, spare, 0x7F + _scaled(random, 0x10FF80))
+    elif way < 5:
+        data[spare] = ord("0") + below(random, 10)
+    else:
+        data[spare] = data[below(random, size)] if way < 10 and size else ord(" ") + below(random, 95)
+    return _put(data, size, at, old, data, spare, length)
 
 
 @helper

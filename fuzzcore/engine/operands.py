@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fuzzcore.engine.executor import Array
-from fuzzcore.engine.kernels import below, copy, helper, is_digit, kernel, write_decimal, write_integer
+from fuzzcore.engine.kernels import below, copy, helper, is_digit, kernel, write_decimal, write_integer, write_utf8
 from fuzzcore.engine.layout import TEXT, Logged
 
 MAX_PATCHES = 2048
@@ -16,6 +16,7 @@ URGENT_PLACES = 8
 ROUTINE_PLACES = 2
 # How far to look for a value's places. The search starts where the parser last was, so the right one comes early.
 SEARCHED = 256
+LAST_CHARACTER = 0x110000
 SEEN = 4 * MAX_PATCHES
 INTEGERS, TEXTS, SWITCH, LIMIT = int(Logged.INTEGERS), int(Logged.TEXTS), int(Logged.SWITCH), int(Logged.LIMIT)
 
@@ -151,6 +152,9 @@ def _integers(search: _Search, value: int, wanted: int, compared: int, spread: i
             # A parser that has run off the end of its input often reads zeros.
             if value == 0 and most > ROUTINE_PLACES and width <= 4:
                 _add(search, len(search.data), 0, width, big_endian)
+    for near in range(-spread, spread + 1 if most > ROUTINE_PLACES else -spread):
+        if 0 < value < LAST_CHARACTER and 0x80 <= wanted + near < LAST_CHARACTER and compared >= 4:
+            _replace(search, write_utf8(search.have, 0, value), write_utf8(search.want, 0, wanted + near), 0, 2, False)
     unused = 64 - 8 * compared
     size = write_decimal(search.have, 0, (value << unused) >> unused)
     for near in range(-spread, spread + 1 if most else -spread):

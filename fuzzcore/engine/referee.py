@@ -13,6 +13,8 @@ from fuzzcore.engine.sanitized import REMEMBERED_LOGS, Report
 
 # The part of fuzzing time that goes to inputs which tripped no probe, to find what only a sanitizer can see.
 SHARE = 0.1
+# The part while the focus is a finding that no probe can check, such as an access inside a callee.
+BLIND_SHARE = 0.6
 # A fork is paid for by a whole batch, so credit is saved up before it is spent.
 WORTH_A_BATCH = 6 * costs.MILLISECOND
 # Suspects that may be false alarms are dropped while the debt is larger than this.
@@ -33,7 +35,8 @@ class Suspect(NamedTuple):
 class Referee:
     def __init__(self, confirmer: Confirmer, ledger: Ledger) -> None:
         self.confirmer, self.ledger = confirmer, ledger
-        self.credit = 0.0
+        self.share = SHARE
+        self.credit = self._debt = 0.0
         self.spent = 0
         # Inputs on which ASan stops, which makes them poor parents.
         self.fatal: list[bytes] = []
@@ -44,14 +47,15 @@ class Referee:
 
     @property
     def can_afford(self) -> bool:
-        return self.credit > -DEBT_LIMIT
+        return self._debt < DEBT_LIMIT
 
     @property
     def is_idle(self) -> bool:
         return self.credit >= WORTH_A_BATCH and not self._queue and not self.crashes
 
     def earn(self, fuel: int) -> None:
-        self.credit = min(self.credit + SHARE * fuel, 4 * WORTH_A_BATCH)
+        self.credit = min(self.credit + self.share * fuel, 4 * WORTH_A_BATCH)
+        self._debt = max(self._debt - SHARE * fuel, 0)
 
     def queue(self, suspect: Suspect) -> None:
         self._queue.append(suspect)
@@ -70,27 +74,32 @@ class Referee:
                     price += _price(suspect)
             taken = set(map(id, batch))
             self._queue = deque((suspect for suspect in self._queue if id(suspect) not in taken), maxlen=QUEUE)
-            self.examine(batch)
+            self.credit -= self._screen(batch)
         if self.crashes and self.credit >= WORTH_A_BATCH:
-            self.examine([self.crashes.popleft()])
+            self.credit -= self._screen([self.crashes.popleft()])
 
     def examine(self, suspects: Sequence[Suspect], whatever_happens: bool = False) -> None:
-        """All of them have the same conditions."""
+        """At once. It is charged to an account of its own, so that the share is never starved."""
+        self._debt += self._screen(suspects, whatever_happens)
+
+    def _screen(self, suspects: Sequence[Suspect], whatever_happens: bool = False) -> int:
+        """All of them have the same conditions. Returns the price, less that of confirming."""
         sanitized, conditions = self.confirmer.sanitized, suspects[0].conditions
         owner = conditions.flagged or conditions.failing
         if owner and self.ledger.is_validated(owner):
-            return
+            return 0
         longest = max(suspect.cost for suspect in suspects) * 4 * costs.SANITIZER_SLOWDOWN / costs.SECOND
         timeout, before = min(max(longest, MIN_TIMEOUT), sanitized.limits.run), self._overheads()
         price = sum(map(_price, suspects))
         should_stop = bool if whatever_happens else self.ledger.must_abandon
-        for index, report in sanitized.screen([suspect.data for suspect in suspects], conditions, timeout, should_stop):
+        reports = list(sanitized.screen([suspect.data for suspect in suspects], conditions, timeout, should_stop))
+        price += self._overheads() - before
+        self.spent += price
+        for index, report in reports:
             self.weigh(report, suspects[index].data, conditions)
             if not (report.crashes[-1].recovered or conditions.leaks or owner):
                 self.fatal.append(suspects[index].data)
-        price += self._overheads() - before
-        self.credit -= price
-        self.spent += price
+        return price
 
     def weigh(self, report: Report, data: bytes, conditions: Conditions) -> None:
         key = report.crashes, conditions

@@ -70,7 +70,8 @@ class Runner:
     def set_focus(self, focus: Focus | None) -> None:
         if self.focus:
             self.focus.park(self.shared["focus"])
-        self.focus, self.suspects.focus = focus, focus.goal if focus else None
+        self.focus = focus
+        self.suspects.set_focus(focus.goal if focus else None)
         self._record = focus.record() if focus else tables.open_record(self.atlas)
         self.shared["focus"], self.shared["fail_nth"] = self._record, 0
         if focus:

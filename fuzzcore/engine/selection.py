@@ -8,7 +8,7 @@ import numpy as np
 from analyzers.features import Feature
 from fuzzcore.engine.corpus import NOBODY, Corpus, Entry
 from fuzzcore.engine.executor import Array
-from fuzzcore.engine.focus import Focus
+from fuzzcore.engine.focus import WAITING_SLOTS, Focus
 from fuzzcore.engine.layout import COMPARE_SLOTS
 from fuzzcore.engine.setup import Setup
 
@@ -86,5 +86,7 @@ def _next(weights: Array, picks: Array) -> int:
 
 
 def _leader_turns(slot: int, leader: Entry) -> int:
-    """Headroom at the target itself is worth more turns than closeness at some branch."""
-    return leader.picks * (4 if slot < COMPARE_SLOTS else 1)
+    """Headroom at the target itself is worth more turns than closeness at a branch on the way, or at any other."""
+    if slot in WAITING_SLOTS:
+        return 8 * (leader.picks + 1)
+    return leader.picks * (3 if slot < COMPARE_SLOTS else 1)

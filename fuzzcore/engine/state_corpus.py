@@ -60,14 +60,17 @@ class CorpusChoice:
     """A corpus is rewarded only for the inputs that its own seeds add to it."""
 
     def __init__(self, adaptive: bool) -> None:
-        self.probability = HIGHEST if adaptive else 0.5
+        self.probability = HIGHEST
         self._adaptive = adaptive
         self._batches, self._added = [0, 0], [0, 0]
 
     def reward(self, from_states: bool, added: int, sizes: tuple[int, int]) -> None:
         self._batches[from_states] += 1
         self._added[from_states] += added
-        if self._adaptive and sum(self._batches) >= ROUND and all(sizes):
+        if not self._adaptive:
+            # As if there were one corpus, whose inputs all have the same chance.
+            self.probability = sizes[0] / sum(sizes)
+        elif sum(self._batches) >= ROUND and all(sizes):
             edge, state = (total / max(count, 1) for total, count in zip(self._added, self._batches, strict=True))
             self.probability = next_probability(self.probability, (edge, state), sizes, EDGE_REWARD, STATE_REWARD)
             self._batches, self._added = [0, 0], [0, 0]

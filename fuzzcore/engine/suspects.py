@@ -6,14 +6,17 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from analyzers.checks import Fault, Measure, faults
 from analyzers.features import Feature
 from analyzers.plan import Goal
+from analyzers.program import Kind
+from fuzzcore.build.checks import BUFFERS, STRING_COPIES
 from fuzzcore.engine.atlas import Atlas
 from fuzzcore.engine.conditions import Conditions
 from fuzzcore.engine.corpus import Entry
 from fuzzcore.engine.executor import Array
 from fuzzcore.engine.layout import News, Outcome
-from fuzzcore.engine.referee import Referee, Suspect
+from fuzzcore.engine.referee import BLIND_SHARE, SHARE, Referee, Suspect
 from fuzzcore.engine.watch import Watch
 
 TRIPS = int(News.TRIP | News.FOCUS_TRIP)
@@ -45,6 +48,18 @@ class Suspects:
             self._goals_on[goal.line].append(goal)
         self.watch.set_goals(goals)
         self.shared["counted"] = 0
+
+    def set_focus(self, goal: Goal | None) -> None:
+        self.focus = goal
+        self.referee.share = BLIND_SHARE if goal and self._is_blind(goal) else SHARE
+
+    def _is_blind(self, goal: Goal) -> bool:
+        """Whether the failure may be in a call that is handed a pointer, with no length to check it by."""
+        plan, functions = self.atlas.plan, self.atlas.program.functions
+        accesses = (plan.checks[probe].op for probe in goal.checks if plan.checks[probe].measure == Measure.ACCESS)
+        callees = (functions[function].ops[op] for function, op in accesses)
+        handed_on = any(op.kind == Kind.CALL and op.callee not in BUFFERS | STRING_COPIES for op in callees)
+        return handed_on and Fault.BOUNDS in faults(plan.targets[goal.target])
 
     def plain(self) -> Conditions:
         return Conditions(allocation_cap=self.allocation_cap)

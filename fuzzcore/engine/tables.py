@@ -46,6 +46,7 @@ def write_states(record: Array, atlas: Atlas, goal: Goal, aim: Aim) -> None:
     roles, wanted = [pattern.role for pattern in aim], faults(target)
     leaks = target.finding.bug_class == BugClass.LEAK
     binds = leaks or uses(Feature.OBJECT_BINDING)
+    record["unchecked"] = bool(wanted) and not goal.checks and roles[-1] == Role.USE
     record["line"], record["states"], record["faults"], record["leaks"] = goal.line, len(aim), wanted, leaks
     record["allocates"] = binds and roles[0] == Role.ALLOCATE and (leaks or len(aim) > 1)
     record["frees"] = binds and Role.FREE in roles[int(record["allocates"]) :][:1] and len(aim) > 1

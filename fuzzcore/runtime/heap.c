@@ -27,6 +27,8 @@
 static struct region {
   uint32_t used, quarantined, oldest_freed, newest_freed;
 } regions[CLASSES];
+/* Fills the gap after a small object. A write past the end is then noticed when the object is freed, probe or none. */
+static const char canary[GAP] = "\xd3\x9b\xc7\xa1\xe5\x8d\xb9\xf1\x97\xcb\xad\xe9\x85\xb3\xdd";
 static uint64_t live_bytes;
 static bool mapped, locked;
 static uint32_t *most_used;
@@ -94,6 +96,8 @@ static void *allocate(size_t size, size_t alignment) {
   if (UNLIKELY(class >= LARGE_CLASS) && slot >= most_used[class])
     most_used[class] = slot + 1;
   objects_of(class)[slot] = (struct object){.size = size};
+  if (size <= CLEARED)
+    memcpy(slot_at(class, slot) + size, canary, GAP);
   if (UNLIKELY(__vf.run.frames))
     vf_allocated(objects_of(class) + slot);
   return slot_at(class, slot);
@@ -113,17 +117,14 @@ static void *allocate_filled(size_t size, size_t alignment) {
 }
 
 uint8_t *vf_copy_input(const uint8_t *data, size_t size) {
-  uint8_t *copy = allocate(size, 1);
-  /* A parser that runs off the end must not find the tail of an earlier input there. */
-  memset(copy + size, 0, GAP);
-  return memcpy(copy, data, size);
+  return memcpy(allocate(size, 1), data, size);
 }
 
-/* The live object that starts at `block`. Anything else is a bad free, made at `caller`. */
+/* The live object that starts at `block`. Anything else is a bad free, or an overflow, seen at `caller`. */
 static struct object *owner(void *block, const void *caller) {
   struct extent found;
   if (vf_heap_object((uintptr_t)block, &found) && found.start == (uintptr_t)block && found.object &&
-      !found.object->freed)
+      !found.object->freed && (found.size > CLEARED || !memcmp((char *)block + found.size, canary, GAP)))
     return found.object;
   vf_fail(caller);
 }

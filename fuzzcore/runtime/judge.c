@@ -197,8 +197,11 @@ static uint32_t assess(struct verdict *verdict, bool commit) {
   bool usable = is_finished(verdict->outcome);
   verdict->furthest = FOCUS->scores && lead >= 0 && (run->reached || (run->depth && has_callers()));
   uint32_t news = coverage_news(verdict) | failure_news(verdict->outcome, commit);
+  bool is_leaner = !lead && verdict->furthest && verdict->level + CHEAPER_LEVELS <= FOCUS->best_level;
   if (usable)
-    news |= range_news(verdict, commit) | (lead > 0 ? NEWS_SCORE : 0);
+    news |= range_news(verdict, commit) | (lead > 0 || is_leaner ? NEWS_SCORE : 0);
+  if (commit && news & NEWS_SCORE)
+    FOCUS->best_level = verdict->level;
   /* A loop that is cut as slow may be on its way to the edge of an object. */
   if (usable || verdict->outcome == OUTCOME_SLOW)
     news |= closeness_news(verdict, usable ? UINT64_MAX : UINT64_MAX << COMPARE_SLOTS, commit);

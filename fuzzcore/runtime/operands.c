@@ -40,16 +40,21 @@ static void log_integers(uint32_t probe, uint8_t kind, uint64_t left, uint64_t r
 
 void vf_log_limit(int64_t value, int64_t limit) { log_integers(0, LOGGED_LIMIT, value, limit, sizeof value); }
 
+static bool is_measured(uint8_t armed) {
+  return armed >= FIRST_SLOT + STATE_SLOTS || (armed >= FIRST_SLOT && vf_in_state());
+}
+
+/* Below, above and equal are channels of their own, so the first run on each side is a new best. */
 void __vf_on_compare(uint32_t probe, uint64_t left, uint64_t right, uint32_t width) {
   uint8_t armed = __vf.armed.compares[probe];
-  if (armed >= FIRST_SLOT) {
+  if (is_measured(armed)) {
     unsigned unused = 64 - 8 * width;
     int64_t difference = (int64_t)((left - right) << unused) >> unused;
     uint64_t gap = difference < 0 ? -(uint64_t)difference : (uint64_t)difference;
     /* Large gaps count by their leading bits, so that they fit a slot and still shrink in order. */
     unsigned dropped = gap >> 16 ? 48 - __builtin_clzll(gap) : 0;
-    vf_measure(armed, 0, (dropped << 16) + (gap >> dropped));
-    vf_measure(armed, 1, __builtin_popcountll((left ^ right) << unused));
+    vf_measure(armed, difference < 0 ? 0 : difference > 0 ? 1 : 2, (dropped << 16) + (gap >> dropped));
+    vf_measure(armed, 3, __builtin_popcountll((left ^ right) << unused));
   }
   if (__vf.armed.tracing)
     log_integers(probe, LOGGED_INTEGERS, left, right, width);
@@ -70,7 +75,7 @@ void __vf_on_texts(uint32_t probe, const char *left, const char *right, uint64_t
     unlike += __builtin_popcount((uint8_t)(left[i] ^ right[i]));
     hash = vf_mix(hash, (uint8_t)left[i] << 8 | (uint8_t)right[i]);
   }
-  if (__vf.armed.compares[probe] >= FIRST_SLOT)
+  if (is_measured(__vf.armed.compares[probe]))
     vf_measure(__vf.armed.compares[probe], 0, unlike);
   struct operand *entry = __vf.armed.tracing && unlike ? new_entry(probe, LOGGED_TEXTS, hash) : NULL;
   if (entry) {

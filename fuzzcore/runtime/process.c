@@ -17,7 +17,8 @@
 
 extern char __executable_start[], etext[];
 
-struct runtime __vf;
+/* Constructors and ifunc resolvers are instrumented too, and run before anything of ours. */
+struct runtime __vf = {.fuel = INT64_MAX};
 struct shared *vf_shared;
 uintptr_t vf_stack_top;
 static uint32_t early_complaint;
@@ -81,10 +82,6 @@ static void on_exit_call(void) {
 
 /* Registered before the program's own handlers and destructors, so that it runs after them. */
 __attribute__((constructor(101))) static void catch_exit(void) { atexit(on_exit_call); }
-
-/* Constructors are instrumented too, and run before main(). */
-static void fill_tank(void) { __vf.fuel = INT64_MAX; }
-__attribute__((used, section(".preinit_array"))) static void (*const first_of_all)(void) = fill_tank;
 
 static void cannot_restore(uint32_t complaint, uint32_t if_early) {
   if (!__vf.running && !vf_shared)

@@ -82,6 +82,7 @@ void __vf_on_arrive(void) {
   if (!vf_in_state())
     return;
   __vf.run.in_state = true;
+  __vf.run.tripped |= FOCUS->unchecked;
   if (FOCUS->leaks && LAST_STATE)
     mark_lost(__vf.run.newest_bound);
   if (!FOCUS->needs_object)
