@@ -95,7 +95,7 @@ class Runner:
         spent = min(max(int(executor.batch["spent"]), 0), runs * (fuel + costs.SECOND)) + runs * self.overhead
         ledger.executions += runs
         self.executions += runs
-        self.finished = self.finished or int((self.results["outcome"] <= Outcome.CUT).sum())
+        self.finished = self.finished or int((self.results["outcome"] == Outcome.DONE).sum())
         kept = [self._read(slot, runs) for slot in self.shared["kept"][: min(int(executor.batch["kept"]), layout.KEPT)]]
         if executor.lost:
             spent += self._recover(executor.input(runs - 1), fuel)
