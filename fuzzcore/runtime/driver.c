@@ -18,7 +18,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *, size_t, size_t, unsigned) __attribute_
 struct batch *vf_batch;
 bool vf_is_harness;
 static int argument_count;
-static char **arguments;
+/* The copy of the environment stays in reach when setenv replaces it, or LeakSanitizer would report it. */
+static char **arguments, **volatile environment_copy;
 
 static int descriptor_in(const char *variable) { return atoi(getenv(variable)); }
 
@@ -122,12 +123,15 @@ static void run_in_children(bool initialized) {
   }
 }
 
-/* On the heap, what getopt and strtok do to the arguments is undone with the rest. */
-static void copy_arguments(void) {
-  char **copy = calloc(argument_count + 1, sizeof *copy);
-  for (int i = 0; i < argument_count; i++)
-    copy[i] = strdup(arguments[i]);
-  arguments = copy;
+/* On the heap, what getopt, strtok and setenv do to the arguments and the environment is undone with the rest. */
+static char **copy_strings(char **strings) {
+  size_t count = 0;
+  while (strings[count])
+    count++;
+  char **copy = calloc(count + 1, sizeof *copy);
+  while (count--)
+    copy[count] = strdup(strings[count]);
+  return copy;
 }
 
 int __wrap_main(int argc, char **argv, char **environment) {
@@ -140,7 +144,8 @@ int __wrap_main(int argc, char **argv, char **environment) {
   vf_batch->has_mutator = vf_is_harness && LLVMFuzzerCustomMutator;
   int channel = vf_set_aside(descriptor_in("VF_CHANNEL"));
   unsetenv("VF_BATCH");
-  copy_arguments();
+  arguments = copy_strings(arguments);
+  environ = environment_copy = copy_strings(environ);
   /* Threads do not survive a fork, so a harness that starts them early is initialized in each child. */
   bool initialized = vf_batch->complaint != COMPLAINT_EARLY_THREADS;
   if (initialized)

@@ -114,7 +114,12 @@ static bool clean_scratch(void) {
   return removed;
 }
 
-bool vf_files_changed(void) { return lowest_free() != first_free || clean_scratch(); }
+static bool is_in_scratch(void) {
+  struct stat here, ours;
+  return !stat(".", &here) && !fstat(scratch, &ours) && here.st_ino == ours.st_ino && here.st_dev == ours.st_dev;
+}
+
+bool vf_files_changed(void) { return lowest_free() != first_free || !is_in_scratch() || clean_scratch(); }
 
 void vf_reset_files(void) {
   if (!vf_batch->per_fork) {

@@ -75,9 +75,16 @@ static void on_signal(int number, siginfo_t *info, void *context) {
   vf_fail(overflowed ? NULL : (void *)where);
 }
 
+/* A process that the program forked exits as usual, with its own status. */
 static void on_exit_call(void) {
-  if (__vf.running)
-    vf_finish(OUTCOME_DONE);
+  if (!__vf.running || (vf_batch->per_fork && getpid() != __vf.pid))
+    return;
+  /* Unless libc's list of handlers is put back, the next exit() is a real one. */
+  if (!vf_batch->per_fork && !__vf.has_exited) {
+    __vf.has_exited = true;
+    vf_learn_writes();
+  }
+  vf_finish(OUTCOME_DONE);
 }
 
 /* Registered before the program's own handlers and destructors, so that it runs after them. */
@@ -144,6 +151,10 @@ void vf_prepare(void) {
   if (early_complaint && !vf_batch->per_fork)
     vf_complain(early_complaint);
   vf_shared = vf_map("VF_SHARED");
+  /* What initialization ran has been reached, but is part of no run. */
+  for (uint32_t line = 0; line < MIN(vf_shared->lines, LINES); line++)
+    vf_shared->hits[line] += (uint8_t)__vf.counters[line];
+  __builtin_memset(__vf.counters, 0, sizeof __vf.counters);
   vf_stack_top = (uintptr_t)__builtin_frame_address(0);
   vf_sort_objects();
   catch_signals();
@@ -179,10 +190,7 @@ void vf_run(uint32_t input) {
   undo_run();
 }
 
-/* Most harnesses touch no file, so a run is tidied up after only once some run has needed it. */
 void vf_rest(void) {
-  if (!__vf.tidy && vf_files_changed())
-    __vf.tidy = true;
   vf_learn_writes();
   undo_run();
   vf_release_heap();

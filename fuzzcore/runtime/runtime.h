@@ -55,7 +55,7 @@ struct __attribute__((aligned(PAGE))) runtime {
   wide_t values[VARIABLES];
   struct armed armed;
   uint8_t fill;
-  bool running, batch_begun, threads, tidy;
+  bool running, batch_begun, threads, tidy, has_exited;
   int pid;
   struct run run;
   uint32_t trips[TRIPS];
