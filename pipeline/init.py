@@ -74,6 +74,7 @@ def _lines(survey: Survey) -> Iterator[str]:
     yield "build: |"
     yield from (f"  {command}" for command in ("set -e", *draft.commands))
     yield "\n# A libFuzzer-style program, or a command that reads the file @@ or else its standard input."
+    yield "# The program is looked for in the copy and in $OUT."
     yield "harnesses:"
     for number, (name, run) in enumerate(draft.runs.items()):
         lines = [f"- run: {_yaml(run)}"]
@@ -119,7 +120,7 @@ def _draft(survey: Survey) -> Draft:
     system = _system(survey)
     harnesses = _by_name(survey.harnesses)
     if harnesses and "$OUT" in survey.text("build.sh").replace("${OUT}", "$OUT"):
-        return Draft("The project's OSS-Fuzz script.", ["bash -eu build.sh"], {n: f"$OUT/{n}" for n in harnesses})
+        return Draft("The project's OSS-Fuzz script.", ["bash -eu build.sh"], {n: f"./{n}" for n in harnesses})
     if harnesses:
         return _with_harnesses(survey, system, harnesses)
     if survey.mains:
@@ -130,12 +131,12 @@ def _draft(survey: Survey) -> Draft:
 
 def _with_harnesses(survey: Survey, system: System | None, harnesses: dict[str, File], about: str = "") -> Draft:
     """Harnesses are linked here, since a project's own build leaves them out unless it is told how."""
-    runs = {name: f"$OUT/{name}" for name in harnesses}
+    runs = {name: f"./{name}" for name in harnesses}
     if system and system.name == "make":
         makefile = "".join(map(survey.text, system.scripts))
         if all(re.search(rf"^{re.escape(name)}\s*:.*\.\w", makefile, re.MULTILINE) for name in harnesses):
             commands = [shlex.join(["make", *harnesses])]
-            return Draft("make builds the harnesses.", commands, {name: f"./{name}" for name in harnesses})
+            return Draft("make builds the harnesses.", commands, runs)
         if not re.search(r"\.[oa]\b", makefile):
             system = None
         else:
@@ -157,7 +158,7 @@ def _with_programs(survey: Survey, system: System | None) -> Draft:
     def run(name: str) -> str:
         main = next((file for file in survey.mains if name in (file.stem, file.parent.name)), survey.mains[0])
         # Once declares the arguments, and twice uses them.
-        return f"$OUT/{name} @@" if survey.code(main).count("argv") > 1 else f"$OUT/{name}"
+        return f"./{name} @@" if survey.code(main).count("argv") > 1 else f"./{name}"
 
     names = list(_declared(survey, system)) if system else []
     if not system or not names:

@@ -1,6 +1,7 @@
 """The configuration that `init` writes builds a working harness as it stands."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -68,7 +69,7 @@ def test_the_written_configuration_builds_a_harness_that_reaches_the_library(tmp
     recipe = Recipe(
         loaded.source, loaded.build, tuple(harness.run for harness in loaded.harnesses), loaded.limits.build
     )
-    (built,) = capture(recipe, tmp_path / "build", Toolchain.find(), ["-O1"]).harnesses
+    (built,) = capture(recipe, Path(loaded.out) / "build", Toolchain.find(), ["-O1"]).harnesses
     argv = [tmp_path / "input" if word == "@@" else word for word in built.argv]
     assert subprocess.run(argv, input=b"X", capture_output=True, timeout=60).stdout == b"got X"
     assert len(built.units) == 2
@@ -89,9 +90,9 @@ def test_seeds_dictionaries_and_reports_are_found_and_earlier_output_is_not(tmp_
     loaded = config.load(init(tmp_path))
     assert loaded.reports == (str(tmp_path / "scan.sarif"), str(tmp_path / "crashes/no: 1.txt"))
     assert loaded.harnesses == (
-        config.Harness("$OUT/fuzz_other", (str(tmp_path / "fuzz/corpus"),)),
+        config.Harness("./fuzz_other", (str(tmp_path / "fuzz/corpus"),)),
         config.Harness(
-            "$OUT/fuzz_tiny", (str(tmp_path / "fuzz/corpus/fuzz_tiny"),), str(tmp_path / "fuzz/fuzz_tiny.dict")
+            "./fuzz_tiny", (str(tmp_path / "fuzz/corpus/fuzz_tiny"),), str(tmp_path / "fuzz/fuzz_tiny.dict")
         ),
     )
 
