@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -13,6 +13,8 @@ CACHE = kernel_cache()
 os.environ["NUMBA_CACHE_DIR"] = str(CACHE)
 
 import numba  # noqa: E402 (it reads the variable above when imported)
+from numba.core import cgutils  # noqa: E402
+from numba.cpython.unsafe.numbers import leading_zeros  # noqa: E402
 
 F = TypeVar("F", bound=Callable[..., object])
 OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -25,7 +27,7 @@ def kernel(function: F) -> F:
 
 def helper(function: F) -> F:
     """Compile a function for kernels to call."""
-    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function))
+    return cast(F, numba.extending.register_jitable(forceinline=True, **OPTIONS)(function))
 
 
 def random_state(seed: int) -> Array:
@@ -34,19 +36,29 @@ def random_state(seed: int) -> Array:
 
 @helper
 def below(state: Array, bound: int) -> int:
-    """A random number from 0 up to `bound`, which is at most 2**32, by SplitMix64."""
-    state[0] += np.uint64(0x9E3779B97F4A7C15)
-    mixed = state[0]
-    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64(((mixed >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))  # type: ignore[return-value]
+    """A random number from 0 up to `bound`, which is at most 2**32: the top half of Knuth's 64-bit generator."""
+    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return np.int64(((state[0] >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))  # type: ignore[return-value]
+
+
+@numba.extending.intrinsic  # type: ignore[untyped-decorator]
+def _memmove(_: object, to: object, source: object, size: object) -> object:
+    def generate(context: Any, builder: Any, _: object, arguments: list[Any]) -> None:
+        pointers = [builder.inttoptr(address, cgutils.voidptr_t) for address in arguments[:2]]
+        cgutils.raw_memmove(builder, *pointers, arguments[2], 1)
+
+    return numba.void(numba.int64, numba.int64, numba.int64), generate
 
 
 @helper
 def copy(to: Array, at: int, source: Array, start: int, size: int) -> None:
-    """Between different arrays, or downwards in one."""
-    for i in range(size):
-        to[np.uint64(at + i)] = source[np.uint64(start + i)]
+    """Between arrays of bytes, which may overlap."""
+    _memmove(np.int64(to.ctypes.data) + at, np.int64(source.ctypes.data) + start, max(size, 0))
+
+
+@helper
+def bit_length(value: int) -> int:
+    return int(64 - leading_zeros(np.int64(value)))
 
 
 @helper

@@ -7,6 +7,7 @@ import numpy as np
 from fuzzcore.engine.executor import Array
 from fuzzcore.engine.kernels import (
     below,
+    bit_length,
     copy,
     helper,
     is_digit,
@@ -67,6 +68,8 @@ WEIGHTS = {
     INSERT_DONATED: (8, 8),
     CROSS_OVER: (4, 2),
 }
+# How many changes a mutant gets. Most get few, since each further one may undo what made the parent worth keeping.
+CHANGES = np.repeat([1, 2, 3, 4, 8, 16], [11, 9, 4, 4, 3, 1])
 SPLICING = (DONATE_BLOCK, INSERT_DONATED, CROSS_OVER)
 # What is written between two inputs at most: a number's digits, before the input's size is known to allow them.
 SLACK = 32
@@ -128,11 +131,11 @@ def write_batch(
             size = _patch(data, size, material, first_patch + index, places[first_patch + index, AT])
         else:
             choices = len(operations) if below(random, 256) < resizing_share or size < 4 else in_place
-            at = _position(size, material, random)
-            for _ in range(1 << max(0, below(random, 6) - 1) if below(random, 3) else 1):
-                size = _change(data, size, operations[below(random, choices)], min(at, size), material, random)
+            at = -1
+            for _ in range(CHANGES[below(random, len(CHANGES))]):
                 # Fields that belong together lie together.
-                at = at + below(random, 8) if below(random, 4) == 0 else _position(size, material, random)
+                at = at + below(random, 8) if at >= 0 and below(random, 4) == 0 else _position(size, material, random)
+                size = _change(data, size, operations[below(random, choices)], min(at, size), material, random)
         offsets[index], sizes[index] = offset, size
         offset += size
     return count
@@ -141,10 +144,7 @@ def write_batch(
 @helper
 def _scaled(random: Array, most: int) -> int:
     """From 1 to `most`, with each power of two about as likely as the next."""
-    bits = 1
-    while most >> bits:
-        bits += 1
-    return 1 + below(random, max(1, min(most, 2 << below(random, bits))))
+    return 1 + below(random, max(1, min(most, 2 << below(random, bit_length(most)))))
 
 
 @helper
@@ -179,10 +179,7 @@ def _make_room(data: Array, size: int, at: int, old: int, new: int) -> int:
     """Turn `old` bytes at `at` into `new` unwritten ones. Returns the size, or -1 if that would be too long."""
     if size - old + new > len(data) - SLACK:
         return -1
-    if new > old:
-        for i in range(size - at - old - 1, -1, -1):
-            data[np.uint64(at + new + i)] = data[np.uint64(at + old + i)]
-    elif new < old:
+    if new != old:
         copy(data, at + new, data, at + old, size - at - old)
     return size - old + new
 
@@ -316,6 +313,15 @@ def _repeat(data: Array, size: int, operation: int, at: int, random: Array) -> i
         size = _make_room(data, size, at + period, 0, length)
     way = below(random, 4)
     byte = (0, 0xFF, below(random, 256), 0)[way]
-    for i in range(at + period, at + period + length):
-        data[i] = data[i - period] if period else below(random, 256) if way == 3 and length <= 64 else byte
+    if period:
+        filled = period
+        while filled < period + length:
+            copy(data, at + filled, data, at, min(filled, period + length - filled))
+            filled *= 2
+    elif way == 3 and length <= 64:
+        for i in range(at, at + length):
+            data[i] = below(random, 256)
+    else:
+        for i in range(length):
+            data[np.uint64(at + i)] = byte
     return size

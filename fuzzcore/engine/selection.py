@@ -7,6 +7,7 @@ import numpy as np
 
 from analyzers.features import Feature
 from fuzzcore.engine.corpus import NOBODY, Corpus, Entry
+from fuzzcore.engine.costs import MICROSECOND
 from fuzzcore.engine.executor import Array
 from fuzzcore.engine.focus import WAITING_SLOTS, Focus
 from fuzzcore.engine.layout import COMPARE_SLOTS
@@ -19,6 +20,7 @@ LEADER_SHARE = 0.3
 # How much less an input is worth for each better score that others have, and for each step of distance.
 SCORE_STEP = 0.125
 DISTANCE_STEP = 0.25
+TRIVIAL = 4 * MICROSECOND
 
 
 class Pick(NamedTuple):
@@ -27,8 +29,9 @@ class Pick(NamedTuple):
 
 
 def speed(costs: Array) -> Array:
-    """Cheap inputs are worth more turns, within bounds: the only way to some code is expensive."""
-    factor: Array = np.clip(np.sqrt(np.exp(np.log(costs).mean()) / costs), 0.1, 2.0)
+    """Expensive inputs get fewer turns, though never none. So do trivial ones, which one turn all but exhausts."""
+    typical = np.exp(np.log(costs).mean())
+    factor: Array = np.clip(np.minimum(np.sqrt(typical / costs), costs / TRIVIAL), 0.1, 1.5)
     return factor
 
 
