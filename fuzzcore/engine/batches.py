@@ -64,7 +64,7 @@ class BatchMaker:
         )
         own = _constants(atlas, self.comparisons.constants) if self.uses(Feature.DICTIONARY) else []
         # The user's words count for as much as all of the program's together.
-        chosen = [*words * (len(own) // max(len(words), 1) + 1), *own]
+        chosen = [*list(words) * (len(own) // max(len(words), 1) + 1), *own]
         self.starts = np.cumsum([0, *map(len, chosen)], dtype=np.int64)
         self.letters = np.frombuffer(bytearray().join(chosen), np.uint8)
         self._traces: OrderedDict[int, Trace] = OrderedDict()

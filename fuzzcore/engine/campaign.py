@@ -6,6 +6,8 @@ from contextlib import ExitStack, suppress
 from random import Random
 from typing import NamedTuple
 
+import numpy as np
+
 from analyzers.errors import AuditError
 from analyzers.evidence import Evidence, HarnessRun, Sample, Status, merge
 from analyzers.features import Feature
@@ -212,7 +214,7 @@ class Campaign:
 
     def _tell(self) -> None:
         ledger = self.ledger
-        hits = sum(fuzzer.shared["hits"] != 0 for fuzzer in self.fuzzers)
+        hits = np.any([fuzzer.shared["hits"] for fuzzer in self.fuzzers], axis=0)
         states = {self._id(goal): Status.REACHED for goal in self.plan.goals if hits[goal.line]} | ledger.statuses
         self.observer.progress(ledger.seconds, ledger.executions, states)
         if ledger.seconds >= self._next_sample or ledger.ending():

@@ -29,6 +29,8 @@ INPUT_NAME = "input"
 UNLIMITED = 2**62
 # How often a long batch looks at the clock.
 POLL_SECONDS = 0.05
+# Ends each shared memory, where a write that runs away through it is bound to pass.
+SEAL = b"vf-seal!"
 
 
 class StartError(AuditError):
@@ -37,11 +39,18 @@ class StartError(AuditError):
 
 class SharedMemory:
     def __init__(self, size: int) -> None:
+        size += len(SEAL)
         self.descriptor = os.memfd_create("vouchfuzz", os.MFD_ALLOW_SEALING | os.MFD_CLOEXEC)
         os.ftruncate(self.descriptor, size)
         # A target that could shrink it would kill us with SIGBUS.
         fcntl.fcntl(self.descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL)
         self.memory = mmap.mmap(self.descriptor, size)
+        self.reseal()
+
+    def reseal(self) -> bool:
+        """Returns whether the seal was broken."""
+        found, self.memory[-len(SEAL) :] = self.memory[-len(SEAL) :], SEAL
+        return found != SEAL
 
     def view(self, kind: np.dtype[Any]) -> Array:
         return np.ndarray((), kind, self.memory)
@@ -73,10 +82,15 @@ class Executor:
         self._memories = {"VF_BATCH": SharedMemory(kind.itemsize + DATA_BYTES + 2 * max_input)}
         self.batch = self._memories["VF_BATCH"].view(kind)
         self.results = self.batch["results"]
-        self.data = np.frombuffer(self._memories["VF_BATCH"].memory, np.uint8, offset=kind.itemsize)
+        self.data = np.frombuffer(self._memories["VF_BATCH"].memory, np.uint8, offset=kind.itemsize)[: -len(SEAL)]
+        # What the runtime has learnt is put back if the program scribbles on it. Once it has, so are the inputs.
+        self._learnt = self.data[:0]
+        self._scribbles = False
         if shared:
             self._memories["VF_SHARED"] = SharedMemory(shared.itemsize)
             self.shared = self._memories["VF_SHARED"].view(shared)
+            lasting = shared.itemsize if shared.fields is None else shared.fields["kept"][1]
+            self._learnt = np.frombuffer(self._memories["VF_SHARED"].memory, np.uint8, lasting)
         # Our own copies, from which inputs are read back.
         self.offsets = np.zeros(layout.INPUTS, np.uint32)
         self.sizes = np.zeros(layout.INPUTS, np.uint32)
@@ -137,9 +151,21 @@ class Executor:
             batch["task"], batch["count"], batch["fuel"], batch["budget"] = task, count, fuel, budget
             batch["done"] = batch["kept"] = batch["spent"] = 0
             batch["per_fork"] = self.per_fork
+            inputs = self.data[: int(self.offsets[count - 1] + self.sizes[count - 1]) * self._scribbles]
+            copies = [(memory, memory.copy()) for memory in (self._learnt, inputs)]
             started = time.perf_counter()
             failure = self._serve(timeout)
             self.waited += time.perf_counter() - started
+            if sum(memory.reseal() for memory in self._memories.values()):
+                self.stop()
+                for memory, copy in copies:
+                    memory[:] = copy
+                # Nothing tells which run it was, so fewer are tried until it is the first.
+                if self._scribbles and count > 1:
+                    count //= 2
+                    continue
+                batch[...] = np.zeros_like(batch)
+                self._scribbles, failure = True, Outcome.CRASH
             done, self.lost = min(int(batch["done"]), count), failure is not None
             if failure is None:
                 return done

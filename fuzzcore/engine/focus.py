@@ -59,6 +59,7 @@ class Focus:
         if self._graph is not self.atlas.graph:
             self._graph = self.atlas.graph
             self.distances = tables.write_routes(record, self.atlas, self.goal, self.aim)
+            self.park(record)
         if not self.trusts_cuts:
             record["armed"]["cuts"], record["required"] = 0, 0xFF
         return record

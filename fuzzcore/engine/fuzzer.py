@@ -77,16 +77,25 @@ class Fuzzer:
 
     def _choose_mode(self, seeds: Sequence[bytes]) -> None:
         """Lift the cap for a program that always needs more, and fork one that restoring does not leave the same."""
-        first = self._measure(seeds)
-        if first["refused"].all():
+        fresh = self._measure_in_forks(seeds)
+        if fresh["refused"].all():
             self.shared["allocation_cap"] = self.runner.suspects.allocation_cap = self.atlas.setup.limits.memory
-            first = self._measure(seeds)
-        if self.executor.per_fork or np.array_equal(first["path"], self._measure(seeds)["path"]):
+            fresh = self._measure_in_forks(seeds)
+        same = self.executor.per_fork or np.array_equal(fresh["path"], self._measure(seeds)["path"])
+        if same or self.executor.per_fork:
             return
         self.executor.fall_back(Complaint.UNSTABLE)
         if not np.array_equal(self._measure(seeds)["path"], self._measure(seeds)["path"]):
             # It depends on the time or on chance, which a fork does not help with.
             self.executor.fall_back(Complaint.NONE)
+
+    def _measure_in_forks(self, seeds: Sequence[bytes]) -> Array:
+        """Children of a process that has run nothing yet show what a fresh one does."""
+        self.executor.start()
+        mode, self.executor.per_fork = self.executor.per_fork, 1
+        results = self._measure(seeds)
+        self.executor.per_fork = mode
+        return results
 
     def _measure(self, seeds: Sequence[bytes]) -> Array:
         self.runner.run(self.executor.load(seeds), 10 * BATCH, BATCH, Task.MEASURE)

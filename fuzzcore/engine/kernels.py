@@ -30,6 +30,10 @@ def helper(function: F) -> F:
     return cast(F, numba.extending.register_jitable(forceinline=True, **OPTIONS)(function))
 
 
+# numba's `int` leaves an unsigned integer unsigned, and arithmetic between the two kinds gives a float.
+signed = cast(Callable[[Any], int], np.int64)
+
+
 def random_state(seed: int) -> Array:
     return np.array([seed % 2**64], np.uint64)
 
@@ -38,7 +42,7 @@ def random_state(seed: int) -> Array:
 def below(state: Array, bound: int) -> int:
     """A random number from 0 up to `bound`, which is at most 2**32: the top half of Knuth's 64-bit generator."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return np.int64(((state[0] >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))  # type: ignore[return-value]
+    return signed(((state[0] >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))
 
 
 @numba.extending.intrinsic  # type: ignore[untyped-decorator]
@@ -53,12 +57,12 @@ def _memmove(_: object, to: object, source: object, size: object) -> object:
 @helper
 def copy(to: Array, at: int, source: Array, start: int, size: int) -> None:
     """Between arrays of bytes, which may overlap."""
-    _memmove(np.int64(to.ctypes.data) + at, np.int64(source.ctypes.data) + start, max(size, 0))
+    _memmove(signed(to.ctypes.data) + at, signed(source.ctypes.data) + start, max(size, 0))
 
 
 @helper
 def bit_length(value: int) -> int:
-    return int(64 - leading_zeros(np.int64(value)))
+    return int(64 - leading_zeros(signed(value)))
 
 
 @helper
@@ -71,7 +75,7 @@ def write_integer(to: Array, at: int, value: int, width: int, big_endian: int) -
 def read_integer(source: Array, at: int, width: int, big_endian: int) -> int:
     value = 0
     for i in range(width):
-        value |= np.int64(source[at + (width - 1 - i if big_endian else i)]) << (8 * i)  # type: ignore[assignment]
+        value |= signed(source[at + (width - 1 - i if big_endian else i)]) << (8 * i)
     return value
 
 

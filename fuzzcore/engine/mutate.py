@@ -13,6 +13,7 @@ from fuzzcore.engine.kernels import (
     is_digit,
     kernel,
     read_integer,
+    signed,
     write_decimal,
     write_integer,
     write_utf8,
@@ -233,7 +234,7 @@ def _piece(operation: int, at: int, material: Material, random: Array) -> tuple[
     if operation in (WORD, INSERT_WORD, PATCH):
         if len(material.places) and (below(random, 2) or len(material.starts) < 2):
             patch = below(random, len(material.places))
-            return material.contents[patch], 0, np.int64(material.places[patch, NEW])  # type: ignore[return-value]
+            return material.contents[patch], 0, signed(material.places[patch, NEW])
         if len(material.starts) > 1:
             word = below(random, len(material.starts) - 1)
             return material.letters, material.starts[word], material.starts[word + 1] - material.starts[word]

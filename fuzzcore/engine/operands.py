@@ -5,7 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from fuzzcore.engine.executor import Array
-from fuzzcore.engine.kernels import below, copy, helper, is_digit, kernel, write_decimal, write_integer, write_utf8
+from fuzzcore.engine.kernels import (
+    below,
+    copy,
+    helper,
+    is_digit,
+    kernel,
+    signed,
+    write_decimal,
+    write_integer,
+    write_utf8,
+)
 from fuzzcore.engine.layout import TEXT, Logged
 
 MAX_PATCHES = 2048
@@ -100,13 +110,13 @@ def _search_log(
         # Where patches will run out, a random share of the comparisons gets them, not just the earliest.
         sparseness = 1 + len(log) * (1 if urgent_pass else 4) // MAX_PATCHES
         for entry in log:
-            kind, probe = entry.kind, np.int64(entry.probe)
+            kind, probe = entry.kind, signed(entry.probe)
             if kind > LIMIT or (kind != LIMIT and probe >= len(blocked)):
                 continue
             mine = (kind == LIMIT or blocked[probe]) == urgent_pass and below(random, sparseness) == 0
             # A comparison of the other pass is still looked up, to follow the parser through the input.
             most = (URGENT_PLACES if urgent_pass else ROUTINE_PLACES) if mine else 0
-            left, right, width = np.int64(entry.left), np.int64(entry.right), min(np.int64(entry.width), 8)
+            left, right, width = signed(entry.left), signed(entry.right), min(signed(entry.width), 8)
             if kind == TEXTS:
                 for side in range(2):
                     sizes = (left & 0x3F, right & 0x3F) if side == 0 else (right & 0x3F, left & 0x3F)

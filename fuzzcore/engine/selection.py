@@ -78,7 +78,7 @@ class Selector:
             # A crowd of inputs with a low score must not outweigh the few with a high one.
             weights /= np.sqrt(np.bincount(level))[level]
             self._exploiting = (focus, len(ranked)), weights
-        return self.corpus.entries[numbers[_next(self._exploiting[1] * table["worth"][numbers], ranked["picks"])]]
+        return self.corpus.entries[int(numbers[_next(self._exploiting[1] * table["worth"][numbers], ranked["picks"])])]
 
 
 def _next(weights: Array, picks: Array) -> int:
