@@ -11,6 +11,7 @@ from pathlib import Path
 import luigi
 
 from analyzers.errors import AuditError, InputError
+from fuzzcore.build.toolchain import cache_folder
 from fuzzcore.files import load
 from pipeline import processes
 from pipeline.config import Config
@@ -31,6 +32,8 @@ def audit(config: Config, scheduler: str | None) -> int:
     if scheduler:
         _check_scheduler(scheduler)
     run = open_run(config, Store(Path(config.out)), shared=scheduler is not None)
+    # Where it cannot be written, a temporary one stands in, which only this process lives to delete.
+    cache_folder()
     report = Report(folder=str(run.folder), jobs=config.jobs)
     worker = processes.start(lambda: _work(report, run, scheduler))
     interrupts: list[bool] = []

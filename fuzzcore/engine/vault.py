@@ -87,11 +87,14 @@ class Vault:
         return self.out / CORPUS / f"{name}-{digest(harness)[:8]}"
 
     def keep(self, harness: str, data: bytes) -> None:
-        """An input that is there already is written again: its time says when it last added something."""
+        """A file's time says when its input last added something."""
         path = self.corpus(harness) / digest(data)
         if path not in self._kept:
             self._kept.add(path)
             self._seen.add(str(path))
+            with suppress(OSError):
+                if path.stat().st_size == len(data):
+                    return os.utime(path)
             write_atomic(path, data)
 
     def new_inputs(self, folder: Path, most: int) -> list[bytes]:
