@@ -94,7 +94,8 @@ class Vault:
             self._seen.add(str(path))
             with suppress(OSError):
                 if path.stat().st_size == len(data):
-                    return os.utime(path)
+                    os.utime(path)
+                    return
             write_atomic(path, data)
 
     def new_inputs(self, folder: Path, most: int) -> list[bytes]:
