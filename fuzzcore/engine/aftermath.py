@@ -24,6 +24,9 @@ def look_into_side_notes(runner: Runner, thoroughly: bool) -> None:
         _examine(runner, entry.data, Conditions(leaks=True, allocation_cap=runner.suspects.allocation_cap))
     for data in runner.greedy:
         _examine(runner, data, Conditions())
+    if thoroughly and runner.exhausting is not None:
+        report = referee.confirmer.sanitized.fresh(runner.exhausting, Conditions())
+        referee.weigh(report, runner.exhausting, Conditions())
     slowest = [data for _, _, data in sorted(runner.unfinished, reverse=True)]
     patience = min(PATIENCE_SECONDS, runner.atlas.setup.limits.run)
     runner.set_focus(None)

@@ -18,7 +18,7 @@ from fuzzcore.engine.layout import News, Outcome, Task
 from fuzzcore.engine.ledger import Ledger
 from fuzzcore.engine.probed import write_settings
 from fuzzcore.engine.referee import MIN_TIMEOUT, Referee, Suspect
-from fuzzcore.engine.suspects import Kept, Suspects
+from fuzzcore.engine.suspects import TRIPS, Kept, Suspects
 
 NEW_GROUND = int(News.EDGE | News.COUNT | News.SCORE | News.DEEP)
 NEW_COMPARISONS = int(News.EDGE | News.SCORE | News.DEEP)
@@ -29,6 +29,8 @@ FINISHED = (Outcome.DONE, Outcome.CUT)
 PATIENCE = 16
 # The worth as a parent of an input that crashes, or that never finished.
 POOR = 0.05
+# An input that never finished counts as costing at most this, or each of its mutants would get to hang for longer.
+UNFINISHED_COST = costs.MILLISECOND
 SIDE_NOTES = 16
 
 
@@ -56,6 +58,8 @@ class Runner:
         self.greedy: deque[bytes] = deque(maxlen=SIDE_NOTES)
         self.leaky: deque[Entry] = deque(maxlen=SIDE_NOTES)
         self.hanging: deque[bytes] = deque(maxlen=SIDE_NOTES)
+        # The first input that filled the memory.
+        self.exhausting: bytes | None = None
         self.results = executor.results[:0]
         self._order = counter()
         self._record = tables.open_record(atlas)
@@ -146,6 +150,10 @@ class Runner:
     def _take(self, kept: Kept, fuel: int) -> bool:
         """Returns whether the focus got further."""
         entry, news, focus = kept.entry, kept.news, self.focus
+        if kept.outcome == Outcome.MEMORY and not news & TRIPS:
+            # Nothing limits the memory of a sanitizer's forked child, and all that it could show is a timeout.
+            self.exhausting = entry.data if self.exhausting is None else self.exhausting
+            return False
         if self.suspects.consider(kept) and not news & News.EDGE:
             return False
         if focus and news & News.WRONG_CUT:
@@ -156,6 +164,7 @@ class Runner:
         has_headroom = kept.closer >> layout.COMPARE_SLOTS > 0
         if kept.outcome == Outcome.SLOW and news & News.EDGE:
             self.postpone(entry.data, fuel)
+            entry.cost = entry.mutant_cost = min(entry.cost, UNFINISHED_COST)
             self.corpus.add(entry, POOR)
         if kept.outcome not in FINISHED:
             return has_headroom

@@ -38,6 +38,8 @@ ESSENCE = re.compile(r"\+0x[0-9a-f]+\)|SUMMARY: \w+: [\w-]+|address 0x00000000|r
 REFUSAL = "failed to allocate"
 REFUSALS = re.compile(rf"^==\d+==WARNING: \w+ {REFUSAL}.*\n", re.MULTILINE)
 WATCH_SECONDS = 0.05
+# ASan looks at its memory ten times a second, and gets this much more in which to report it before it is killed.
+MEMORY_GRACE = 1 << 30
 
 
 class Report(NamedTuple):
@@ -107,9 +109,12 @@ class Sanitized:
         path.write_bytes(data)
         argv, env = command(executable, sandbox.scratch)
         argv += [str(path)] if executable.is_harness and "VF_INPUT" not in env else []
+        env |= self._environment(conditions)
+        # Its watching thread would not survive a fork, so the servers go without.
+        env["ASAN_OPTIONS"] += f":hard_rss_limit_mb={self.limits.memory >> 20}"
         with path.open("rb") as stream:
             stdin = subprocess.DEVNULL if "VF_INPUT" in env else stream
-            process = sandbox.spawn(argv, env | self._environment(conditions), stdin=stdin)
+            process = sandbox.spawn(argv, env, stdin=stdin)
         try:
             self._watch(process, conditions.patience or timeout or self.limits.run, ask=bool(conditions.patience))
         finally:
@@ -123,7 +128,7 @@ class Sanitized:
         with suppress(psutil.Error):
             while not _ends_within(process, WATCH_SECONDS):
                 family = psutil.Process(process.pid).children(recursive=True)
-                if sum(member.memory_info().rss for member in family) > self.limits.memory:
+                if sum(member.memory_info().rss for member in family) > self.limits.memory + MEMORY_GRACE:
                     return
                 if time.monotonic() > deadline:
                     self.timeouts += 1
