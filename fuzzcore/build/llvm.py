@@ -12,7 +12,7 @@ from typing import Any
 from unittest import mock
 
 from analyzers.errors import AuditError
-from fuzzcore.build.toolchain import MAJOR, Toolchain, cache_folder
+from fuzzcore.build.toolchain import MAJOR, Toolchain, cache_folder, tail
 
 # A pointer of the C API. They are used bare: llvmcpy's wrapper objects triple the time to walk a module.
 Ref = Any
@@ -107,6 +107,11 @@ class Llvm:
             c.LLVMContextDispose(context)
 
     def write(self, module: Ref, path: Path) -> None:
+        """Broken IR is refused here, since the compiler might turn it into a program that quietly does otherwise."""
+        message = self.ffi.new("char **")
+        if self.c.LLVMVerifyModule(module, self.c.LLVMReturnStatusAction, message):
+            source = self.sized_bytes(self.c.LLVMGetSourceFileName, module, "size_t").decode(errors="replace")
+            raise AuditError(f"our probes broke {source}, a bug in vouchfuzz:\n{tail(self.ffi.string(message[0]))}")
         if self.c.LLVMWriteBitcodeToFile(module, os.fsencode(path)):
             raise AuditError(f"cannot write {path}")
 
