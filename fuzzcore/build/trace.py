@@ -69,7 +69,9 @@ class Tracer:
     def _locate(self, name: str) -> Path:
         """The program under the name that it is run by, which a multi-call program looks at."""
         tree, out, source = self._workspace.tree, self._workspace.out, self._workspace.source
-        relative = Path(name).relative_to(source) if Path(name).is_relative_to(source) else Path(name)
+        # The build's own folder, and so $OUT, may lie inside the source tree.
+        in_source = Path(name).is_relative_to(source) and not Path(name).is_relative_to(self._workspace.root)
+        relative = Path(name).relative_to(source) if in_source else Path(name)
         present = [_behind_libtool(path) for path in (tree / relative, out / relative) if path.is_file()]
         if not present:
             made = sorted(self._programs())[:MAX_SUGGESTIONS]

@@ -221,3 +221,8 @@ def test_shell_syntax_in_a_run_line_is_refused_before_building(tmp_path, run):
     with pytest.raises(InputError, match="run: "):
         build(tmp_path, WORDY, BUILD, run=run)
     assert not (tmp_path / "build").exists()
+
+
+def test_a_harness_in_out_is_found_when_the_build_folder_lies_inside_the_source(tmp_path):
+    made = build(tmp_path, {"h.c": HARNESS}, "$CC h.c -o $OUT/h", run="$OUT/h", folder="source/out/build")
+    assert made.harnesses[0].is_harness
