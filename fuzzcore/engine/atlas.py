@@ -36,6 +36,9 @@ class Atlas:
                 self.branches.append((function, block))
         compared = [(f, functions[f].ops[op].block) for f, op in plan.compares]
         self.branch_of_compare = np.array([numbers.get(block, 0) for block in compared], np.int64)
+        # A test for equality whose result is returned or stored may decide any branch.
+        is_order = np.array([functions[f].ops[op].type == "order" for f, op in plan.compares], bool)
+        self.decides_elsewhere = (self.branch_of_compare == 0) & ~is_order
         self.compares_of_branch: dict[int, list[int]] = defaultdict(list)
         for probe in np.flatnonzero(self.branch_of_compare).tolist():
             self.compares_of_branch[self.branch_of_compare[probe]].append(probe)

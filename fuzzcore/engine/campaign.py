@@ -172,7 +172,7 @@ class Campaign:
             self._settled = settled
             goals = [goal for goal in self.plan.goals if not self.ledger.is_validated(self._id(goal))]
             for fuzzer in self.fuzzers:
-                fuzzer.runner.suspects.set_goals(goals)
+                fuzzer.runner.set_goals(goals)
 
     def _sync(self) -> None:
         """Hear from the other jobs, and tell the user. With no other jobs this decides nothing but the first time."""

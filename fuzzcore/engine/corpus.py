@@ -51,7 +51,7 @@ class Corpus:
     def __init__(self, counters: int) -> None:
         self.entries: list[Entry] = []
         # `worth` is 1 unless the input is known to be a poor parent.
-        self.table = Table(cost=np.float64, picks=np.float64, worth=np.float64)
+        self.table = Table(cost=np.float64, edges=np.float64, picks=np.float64, worth=np.float64)
         self.champions = np.full(counters, NOBODY, np.int64)
         self.covered = np.zeros(counters, bool)
         self._cheapest = np.full(counters, np.inf)
@@ -73,11 +73,12 @@ class Corpus:
             picks = 0.0 if is_new_ground or not len(beaten) else self.table["picks"][beaten].min() / 2
             entry.number = len(self.entries)
             self.entries.append(entry)
-            self.table.append(entry.cost, picks, worth)
+            self.table.append(entry.cost, len(entry.edges), picks, worth)
         elif len(entry.edges) > len(known.edges) or entry.cost > known.cost:
             # It was cut short before, as slow or under another focus.
             known.edges, known.cost, known.mutant_cost = entry.edges, entry.cost, entry.cost
-            self.table["cost"][known.number], self.table["worth"][known.number] = entry.cost, worth
+            for column, value in (("cost", entry.cost), ("edges", len(entry.edges)), ("worth", worth)):
+                self.table[column][known.number] = value
         self.champions[won], self._cheapest[won] = known.number, entry.cost / worth
         self.covered[entry.edges] = True
         return known

@@ -40,6 +40,8 @@ FAILING_CALLS = (1, 0, 1, 2, 1, 3, 0, 4)
 STABILITY_SEEDS = 16
 SCREENED_SEEDS = 256
 SAMPLED = 256
+# An input's claim is divided by its turns plus one.
+HEAD_START = -0.9
 
 
 class Slice(NamedTuple):
@@ -62,7 +64,7 @@ class Fuzzer:
         return min(max(BATCH, self.runner.spent // BATCH_GROWTH), LONGEST_BATCH)
 
     def load_seeds(self, seeds: Sequence[bytes]) -> None:
-        runner, seeds = self.runner, [*seeds, b"", b"\0" * 8]
+        runner, given, seeds = self.runner, set(seeds[:SCREENED_SEEDS]), [*seeds, b"", b"\0" * 8]
         self._choose_mode(seeds[:STABILITY_SEEDS])
         results = runner.run_all(seeds, SEED_FUEL)
         for data, (outcome, cost) in zip(seeds[:SCREENED_SEEDS], results[["outcome", "cost"]].tolist(), strict=False):
@@ -72,6 +74,8 @@ class Fuzzer:
                 # Its mutants may get past the crash.
                 cost = min(cost, BATCH)
                 self.corpus.add(Entry(data, cost, np.zeros(0, np.int32), cost), POOR)
+        # The user's seeds go first, whatever they cost.
+        self.corpus.table["picks"][[entry.number for entry in self.corpus.entries if entry.data in given]] = HEAD_START
         if not self.corpus:
             self.corpus.add(Entry(b"", layout.BASE_COST, np.zeros(0, np.int32), layout.BASE_COST))
 
@@ -134,7 +138,8 @@ class Fuzzer:
         self._set_failing(focus.goal, 1)
         results = self.runner.run_all([entry.data for entry in entries], max(map(self._fuel, entries)))
         progress = [
-            focus.rank(e, *state) for e, state in zip(entries, results[["reached", "depth"]].tolist(), strict=False)
+            focus.rank(entry, *state, min(self.corpus.table["picks"][entry.number], 0))
+            for entry, state in zip(entries, results[["reached", "depth"]].tolist(), strict=False)
         ]
         return any(progress)
 
@@ -178,7 +183,7 @@ class Fuzzer:
         # Blocked for any input, or for those that got furthest towards the focus.
         edges = self.atlas.blocked(self.corpus.covered) & (self.shared["counted"][: self.atlas.counters] != 0)
         edges[focus.blocking_edges()] = True
-        blocked = self.atlas.compares_before(edges) | (self.atlas.branch_of_compare == 0)
+        blocked = self.atlas.compares_before(edges) | self.atlas.decides_elsewhere
         return self.maker.add_trace(parent, log, blocked, focus if outcome == Outcome.CUT else None)
 
     def _mutate(self, parent: Entry, trace: Trace) -> Batch:

@@ -78,7 +78,7 @@ def find_patches(data: Array, log: Array, known: Comparisons, blocked: Array, ra
         np.empty(TEXT, np.uint8),
         np.empty(TEXT, np.uint8),
     )
-    urgent = _search_log(*search, log, *known, blocked, random)
+    urgent = _search_log(*search, log, *known, blocked, np.zeros(len(blocked) + 1, np.int64), random)
     count = int(search.cursor[0])
     return Patches(search.places[:count].copy(), search.contents[:count].copy(), urgent)
 
@@ -99,6 +99,7 @@ def _search_log(
     starts: Array,
     constants: Array,
     blocked: Array,
+    turns: Array,
     random: Array,
 ) -> int:
     """Two passes over the log, the urgent comparisons first. The log comes from the target, so indexes are checked."""
@@ -116,6 +117,10 @@ def _search_log(
             mine = (kind == LIMIT or blocked[probe]) == urgent_pass and below(random, sparseness) == 0
             # A comparison of the other pass is still looked up, to follow the parser through the input.
             most = (URGENT_PLACES if urgent_pass else ROUTINE_PLACES) if mine else 0
+            # One in a loop has many operands, and gets ever fewer places for each.
+            turn = len(blocked) if kind == LIMIT else probe
+            most = (most + turns[turn] // 2) // (1 + turns[turn] // 2)
+            turns[turn] += mine
             left, right, width = signed(entry.left), signed(entry.right), min(signed(entry.width), 8)
             if kind == TEXTS:
                 for side in range(2):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from analyzers.features import Feature
+from analyzers.plan import Goal
 from fuzzcore.engine import costs, layout, tables
 from fuzzcore.engine.atlas import Atlas
 from fuzzcore.engine.corpus import NOBODY, Corpus, Entry
@@ -62,6 +63,8 @@ class Runner:
         self.exhausting: bytes | None = None
         self.results = executor.results[:0]
         self._order = counter()
+        self._unheard: set[int] = set()
+        self._counted = np.zeros_like(self.shared["counted"])
         self._record = tables.open_record(atlas)
         self.shared["focus"] = self._record
 
@@ -71,6 +74,12 @@ class Runner:
         executor = self.executor
         return costs.FORK * executor.per_fork + costs.FILE_INPUT * (not executor.executable.is_harness)
 
+    def set_goals(self, goals: Sequence[Goal]) -> None:
+        """The findings that are still open."""
+        self.suspects.set_goals(goals)
+        self._unheard = {goal.target for goal in goals if self.atlas.harness in goal.harnesses}
+        self._counted[:] = 0
+
     def set_focus(self, focus: Focus | None) -> None:
         if self.focus:
             self.focus.park(self.shared["focus"])
@@ -79,8 +88,10 @@ class Runner:
         self._record = focus.record() if focus else tables.open_record(self.atlas)
         self.shared["focus"], self.shared["fail_nth"] = self._record, 0
         if focus:
-            # What a run happens to find for another finding is kept as well.
-            self.shared["counted"] |= self._record["required"]
+            # What a run finds for another finding is kept too: anything, until each has said what it requires.
+            self._unheard.discard(focus.goal.target)
+            self._counted |= self._record["required"]
+            self.shared["counted"] = 0xFF if self._unheard else self._counted
 
     def run_all(self, inputs: Sequence[bytes], fuel: int) -> Array:
         """Run given inputs, however many, and return the results of those that there was time for."""

@@ -34,7 +34,7 @@ SERVERS = 6
 LOG_BYTES = 1 << 20
 REMEMBERED_LOGS = 4096
 # What two logs of the same errors share: kinds, frames, and whether an address was near null.
-ESSENCE = re.compile(r"\+0x[0-9a-f]+\)|SUMMARY: \w+: [\w-]+|address 0x00000000|runtime error: [a-z ]+")
+ESSENCE = re.compile(r"\+0x[0-9a-f]+\)|SUMMARY: \w+: [\w-]+|address 0x00000000|runtime error: [a-z ]+|hard rss")
 REFUSAL = "failed to allocate"
 REFUSALS = re.compile(rf"^==\d+==WARNING: \w+ {REFUSAL}.*\n", re.MULTILINE)
 WATCH_SECONDS = 0.05

@@ -28,10 +28,11 @@ class Pick(NamedTuple):
     from_states: bool = False
 
 
-def speed(costs: Array) -> Array:
-    """Expensive inputs get fewer turns, though never none. So do trivial ones, which one turn all but exhausts."""
-    typical = np.exp(np.log(costs).mean())
-    factor: Array = np.clip(np.minimum(np.sqrt(typical / costs), costs / TRIVIAL), 0.1, 1.5)
+def promise(costs: Array, edges: Array) -> Array:
+    """Inputs that run more code get more turns. Costly ones get fewer, as do trivial ones, which a turn exhausts."""
+    typical = max(np.exp(np.log(costs).mean()), TRIVIAL)
+    speed = np.clip(np.minimum(np.sqrt(typical / costs), costs / TRIVIAL), 0.1, 1.5)
+    factor: Array = speed * np.sqrt((edges + 1) / (edges.max() + 1))
     return factor
 
 
@@ -60,7 +61,7 @@ class Selector:
         if self._exploring[0] != (key, len(corpus)):
             champions = corpus.champions[required & (corpus.champions != NOBODY)]
             owned = np.bincount(champions, minlength=len(corpus))
-            weights = (0.02 + np.log2(1 + np.minimum(owned, 7))) * speed(table["cost"])
+            weights = (0.02 + np.log2(1 + np.minimum(owned, 7))) * promise(table["cost"], table["edges"])
             self._exploring = (key, len(corpus)), weights
         return corpus.entries[_next(self._exploring[1] * table["worth"], table["picks"])]
 
@@ -74,7 +75,8 @@ class Selector:
             nearest = np.full(len(levels), np.inf)
             np.minimum.at(nearest, level, ranked["distance"])
             behind = (ranked["distance"] - nearest[level]) * self.uses(Feature.DISTANCE)
-            weights = SCORE_STEP**level / (1 + DISTANCE_STEP * behind) ** 2 * speed(table["cost"][numbers])
+            weights = SCORE_STEP**level / (1 + DISTANCE_STEP * behind) ** 2
+            weights *= promise(table["cost"][numbers], table["edges"][numbers])
             # A crowd of inputs with a low score must not outweigh the few with a high one.
             weights /= np.sqrt(np.bincount(level))[level]
             self._exploiting = (focus, len(ranked)), weights

@@ -42,12 +42,10 @@ class Suspects:
         self._goals_on: dict[int, list[Goal]] = {}
 
     def set_goals(self, goals: Sequence[Goal]) -> None:
-        """The findings that are still open."""
         self._goals_on = defaultdict(list)
         for goal in goals:
             self._goals_on[goal.line].append(goal)
         self.watch.set_goals(goals)
-        self.shared["counted"] = 0
 
     def set_focus(self, goal: Goal | None) -> None:
         self.focus = goal

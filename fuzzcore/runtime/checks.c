@@ -61,8 +61,9 @@ static void check_bounds(uint32_t probe, bool focused, bool measured, uint32_t l
 void __vf_on_access(uint32_t probe, uint32_t lane, const char *base, const char *address, uint64_t size) {
   bool focused = is_focused(probe);
   struct extent found;
+  /* Many functions take a null pointer, and one that does not will crash on it. */
   if (UNLIKELY((uintptr_t)base < NULL_PAGES))
-    return trip(probe, focused, FAULT_NULL);
+    return size || (focused && vf_shared->focus.faults == FAULT_NULL) ? trip(probe, focused, FAULT_NULL) : (void)0;
   if (!vf_object((uintptr_t)base, &found))
     return size ? (void)0 : trip(probe, focused, FAULT_INTERIOR);
   if (focused)

@@ -6,6 +6,8 @@
 #define LANES 16
 /* A run is cheaper when it costs half as much as the cheapest through the same edge. Levels are half powers of two. */
 #define CHEAPER_LEVELS 2
+/* A true alarm is nearly always confirmed the first time, so the next is not raised at once. */
+#define FIRST_WAIT 4
 
 typedef uint8_t lanes __attribute__((vector_size(LANES), aligned(1), may_alias));
 typedef uint64_t words __attribute__((vector_size(LANES), aligned(1), may_alias));
@@ -160,7 +162,7 @@ static uint32_t closeness_news(struct verdict *verdict, uint64_t wanted, bool co
   return improved ? NEWS_CLOSER : 0;
 }
 
-/* An event is news the first few times, and then ever more rarely. */
+/* An event is news the first time, and then ever more rarely. */
 static bool is_due(struct backoff *backoff, unsigned patience, bool commit) {
   if (backoff->count < backoff->next) {
     backoff->count += !commit;
@@ -168,7 +170,7 @@ static bool is_due(struct backoff *backoff, unsigned patience, bool commit) {
   }
   if (commit) {
     backoff->count = 0;
-    backoff->next += backoff->next / patience + 1;
+    backoff->next += backoff->next / patience + FIRST_WAIT;
   }
   return true;
 }
@@ -176,10 +178,10 @@ static bool is_due(struct backoff *backoff, unsigned patience, bool commit) {
 static uint32_t failure_news(uint8_t outcome, bool commit) {
   struct run *run = &__vf.run;
   uint32_t news = run->wrong_cut ? NEWS_WRONG_CUT : 0;
-  if (run->tripped && is_due(&FOCUS->trips, 4, commit))
+  if (run->tripped && is_due(&FOCUS->trips, 2, commit))
     news |= NEWS_FOCUS_TRIP;
   for (uint32_t i = 0; i < MIN(run->trip_count, TRIPS); i++)
-    news |= is_due(&vf_shared->trips[__vf.trips[i] % CHECKS], 2, commit) ? NEWS_TRIP : 0;
+    news |= is_due(&vf_shared->trips[__vf.trips[i] % CHECKS], 1, commit) ? NEWS_TRIP : 0;
   if (outcome == OUTCOME_CRASH || outcome == OUTCOME_MEMORY)
     news |= is_due(&vf_shared->failures[run->failure % FAILURES], 1, commit) ? NEWS_FAILURE : 0;
   return news;
