@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Iterator
 
-import networkx as nx
 import numpy as np
 
 from analyzers.program import Function, Kind, Program
@@ -25,14 +24,13 @@ class Flow:
         self.backward = Arcs(blocks, heads, tails, ones)
         # The fewest branches from its function's entry to each block.
         self.from_entry = Arcs(blocks, tails, heads, ones).lengths(self.first_block[:-1])
-        self.reversed = functools.lru_cache(CACHED_FUNCTIONS)(self._reversed)
+        self.predecessors = functools.lru_cache(CACHED_FUNCTIONS)(self._predecessors)
 
-    def _reversed(self, function: int) -> "nx.DiGraph[int]":
-        """Leads from each block to those that can come just before it."""
-        graph: nx.DiGraph[int] = nx.DiGraph()
-        graph.add_nodes_from(range(len(self._functions[function].successors)))
-        graph.add_edges_from((to, block) for block, to in _edges(self._functions[function]))
-        return graph
+    def _predecessors(self, function: int) -> dict[int, list[int]]:
+        found: dict[int, list[int]] = {block: [] for block in range(len(self._functions[function].successors))}
+        for block, to in _edges(self._functions[function]):
+            found[to].append(block)
+        return found
 
 
 def _edges(function: Function) -> Iterator[tuple[int, int]]:

@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 import networkx as nx
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from analyzers.flow import Flow
 from analyzers.program import Function, Kind, OpRef, Program, Unit
-from analyzers.shortest import NO_PATH, Arcs, Numbers, columns
+from analyzers.shortest import NO_PATH, Arcs, Numbers, closure, columns
 
 ENTRY_POINTS = ("main", "LLVMFuzzerTestOneInput", "LLVMFuzzerInitialize")
 # A program that calls one of these can run any function that it exports.
@@ -63,10 +63,11 @@ class CallGraph:
         for function in self.address_taken:
             if (hub := self._types.get(program.functions[function].type)) is not None:
                 self.graph.add_edge(hub, function, weight=0)
-        self.reversed = self.graph.reverse(copy=False)
+        backward = self.graph.reverse(copy=False)
+        self.callers_of = {node: tuple(callers) for node, callers in backward.adjacency()}
         self._callees = {node: tuple(callees) for node, callees in self.graph.adjacency()}
         self._size = len(program.functions) + len(self._types)
-        self._backward = Arcs(self._size, *columns(self.reversed.edges(data="weight"), 3))
+        self._backward = Arcs(self._size, *columns(backward.edges(data="weight"), 3))
         # For each node that each call may enter: the caller, the call's operation and block, and that node.
         self.sites = columns(((f, op, b, n) for f in self.functions for op, b, ns in self.calls[f] for n in ns), 4)
         self.entries = {function for symbol in ENTRY_POINTS for function in self._global[symbol]}
@@ -94,8 +95,8 @@ class CallGraph:
 
     def callers(self, function: int) -> set[int]:
         found: set[int] = set()
-        for node in self.reversed[function]:
-            found.update(self.reversed[node] if node < 0 else [node])
+        for node in self.callers_of[function]:
+            found.update(self.callers_of[node] if node < 0 else [node])
         return found
 
     def may_call(self, site: OpRef, callee: int) -> bool:
@@ -154,7 +155,7 @@ class CallGraph:
     def _escaped(self) -> set[int]:
         """Functions that code outside the program may call at any time: callbacks, handlers and destructors."""
         functions = self.program.functions
-        escaped = {n for n in self.address_taken if not any(node < 0 for node in self.reversed[n])}
+        escaped = {n for n in self.address_taken if not any(node < 0 for node in self.callers_of[n])}
         escaped.difference_update(callee for callees in self._learnt.values() for callee in callees)
         escaped |= self._named(lambda unit: unit.destructors + unit.coroutines)
         handed_out = {kind for unit in self.units for kind in self.program.units[unit].callback_types}
@@ -166,13 +167,3 @@ class CallGraph:
         if any(op.callee in LOOKUPS for number in self.functions for op in functions[number].ops):
             escaped.update(n for n in self.functions if not functions[n].local and n not in self.entries)
         return escaped
-
-
-def closure(successors: Mapping[int, Iterable[int]], nodes: Iterable[int], known: Collection[int] = ()) -> set[int]:
-    """`nodes` and all that they lead to, without passing through those that are `known`."""
-    found: set[int] = set()
-    layer = set(nodes)
-    while layer := layer.difference(found).difference(known):
-        found |= layer
-        layer = set[int]().union(*map(successors.__getitem__, layer))
-    return found

@@ -7,12 +7,13 @@ from msgspec import Struct
 
 from analyzers.checks import Check, Fault, Measure, checks, faults
 from analyzers.flow import Flow
-from analyzers.graph import CallGraph, closure
+from analyzers.graph import CallGraph
 from analyzers.model import BugClass, Role
 from analyzers.probes import compares, edges, fuel, is_library, resumes
 from analyzers.program import Kind, OpRef, Program
 from analyzers.required import required
 from analyzers.route import route
+from analyzers.shortest import closure
 from analyzers.states import Aim, call_pattern, patterns
 from analyzers.target import Target
 from analyzers.termination import crossings
@@ -144,7 +145,7 @@ def _covered(goals: Sequence[Goal], targets: Sequence[Target], graphs: Sequence[
 
 
 def _ancestors(functions: set[int], graphs: Sequence[CallGraph]) -> list[int]:
-    found = (closure(graph.reversed.adj, functions & graph.reachable) & graph.reachable for graph in graphs)
+    found = (closure(graph.callers_of, functions & graph.reachable) & graph.reachable for graph in graphs)
     return sorted(function for function in set[int]().union(*found) if function >= 0)
 
 

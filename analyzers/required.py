@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from analyzers.graph import CallGraph, closure
+from analyzers.graph import CallGraph
 from analyzers.route import Route
+from analyzers.shortest import closure
 
 
 class Required(NamedTuple):
@@ -33,7 +34,7 @@ def required(route: Route, graph: CallGraph) -> Required:
 def leading(function: int, steps: Iterable[int], graph: CallGraph) -> tuple[set[int], dict[int, int]]:
     """The blocks that can reach one of `steps`, and for each the position in `ops` before which that still holds."""
     ops = graph.program.functions[function].ops
-    backward = graph.flow.reversed(function).adj
+    backward = graph.flow.predecessors(function)
     ends = {ops[step].block: step for step in sorted(steps)}
     blocks = closure(backward, ends)
     ends.update((earlier, len(ops)) for block in blocks for earlier in backward[block])

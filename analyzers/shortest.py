@@ -1,6 +1,6 @@
-"""Shortest paths over arrays. Each finding needs several across the whole program, too many for networkx."""
+"""Reachability and shortest paths. Each finding needs several across the program, too many for networkx."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain
 
 import numpy as np
@@ -10,6 +10,22 @@ Numbers = NDArray[np.int64]
 
 # The length of no path. Adding a few real lengths to it does not overflow.
 NO_PATH = 2**40
+
+
+def layers(
+    successors: Mapping[int, Iterable[int]], nodes: Iterable[int], known: Collection[int] = ()
+) -> Iterator[set[int]]:
+    """`nodes`, then those one step further, and so on, without passing through those that are `known`."""
+    found: set[int] = set()
+    layer = set(nodes)
+    while layer := layer.difference(found).difference(known):
+        yield layer
+        found |= layer
+        layer = set[int]().union(*map(successors.__getitem__, layer))
+
+
+def closure(successors: Mapping[int, Iterable[int]], nodes: Iterable[int], known: Collection[int] = ()) -> set[int]:
+    return set[int]().union(*layers(successors, nodes, known))
 
 
 def columns(rows: Iterable[tuple[int, ...]], width: int) -> Numbers:

@@ -12,7 +12,8 @@ def crossings(function: int, flow: Flow) -> list[int]:
     All blocks of one loop reach the same code, so these are entered from another strongly connected component. Each
     therefore runs at most once a call, and its probe costs a loop nothing.
     """
-    backward = flow.reversed(function)
+    backward: nx.DiGraph[int] = nx.DiGraph()
+    backward.add_edges_from((to, block) for to, earlier in flow.predecessors(function).items() for block in earlier)
     component = {block: n for n, blocks in enumerate(nx.strongly_connected_components(backward)) for block in blocks}
     return sorted({block for block, earlier in backward.edges if component[block] != component[earlier]})
 

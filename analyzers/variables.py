@@ -4,10 +4,9 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-import networkx as nx
-
 from analyzers.graph import CallGraph
 from analyzers.program import Kind, Op, OpRef
+from analyzers.shortest import layers
 
 # The paper's threshold h: a variable is fewer than this many calls from the target.
 CALL_DISTANCE = 3
@@ -33,29 +32,28 @@ def _asan_checks(op: Op) -> bool:
 
 def _near(goals: Iterable[OpRef], graph: CallGraph) -> Iterator[OpRef]:
     """Strategy 1, nearest first: operations that can reach the target, or the call on a shortest way to it."""
-    level: dict[int, list[int]] = defaultdict(list)
+    own: dict[int, list[int]] = defaultdict(list)
     for function, op in goals:
         if function in graph.reachable:
-            level[function].append(op)
-    seen: set[int] = set()
-    for _ in range(CALL_DISTANCE):
-        seen.update(level)
-        for function, steps in level.items():
-            yield from ((function, op) for op in _before(function, steps, graph))
-        entered = set(level).union(hub for function in level for hub in graph.reversed[function] if hub < 0)
-        callers = sorted({caller for function in level for caller in graph.callers(function)} - seen)
-        level = {
-            caller: [call.op for call in graph.calls[caller] if not entered.isdisjoint(call.callees)]
-            for caller in callers
-            if caller in graph.reachable
-        }
+            own[function].append(op)
+    for function, steps in own.items():
+        yield from ((function, op) for op in _before(function, steps, graph))
+    level, seen = set(own), set(own)
+    for _ in range(1, CALL_DISTANCE):
+        entered = level.union(hub for function in level for hub in graph.callers_of[function] if hub < 0)
+        level = set[int]().union(*(graph.callers_of[node] for node in entered)) & graph.reachable
+        level -= seen | entered
+        seen |= level
+        for caller in sorted(level):
+            steps = [call.op for call in graph.calls[caller] if not entered.isdisjoint(call.callees)]
+            yield from ((caller, op) for op in _before(caller, steps, graph))
 
 
 def _before(function: int, steps: list[int], graph: CallGraph) -> Iterator[int]:
     ops = graph.program.functions[function].ops
     last = {ops[step].block: step for step in sorted(steps)}
-    for layer in nx.bfs_layers(graph.flow.reversed(function), list(last)):
-        for block in layer:
+    for layer in layers(graph.flow.predecessors(function), last):
+        for block in sorted(layer, reverse=True):
             start = bisect_left(ops, block, key=lambda op: op.block)
             end = last[block] + 1 if block in last else bisect_right(ops, block, key=lambda op: op.block)
             yield from reversed(range(start, end))
