@@ -8,7 +8,8 @@ from fuzzcore.engine import layout
 from fuzzcore.engine.layout import News, Outcome
 from fuzzcore.engine.observe import observe
 from fuzzcore.engine.schedule import Pursuit
-from tests.method.lab import HEADERS, Lab, bug
+from tests.method.lab import HEADERS, bug
+from tests.runtime.support import checked_lab
 
 INT_MAX, LONG_MAX = 2**31 - 1, 2**63 - 1
 BYTES, ELEMENTS = "bytes to the end of the object", "elements to the end of the array"
@@ -77,7 +78,7 @@ void deep(long n) {{
 @pytest.fixture(scope="module")
 def session(tmp_path_factory):
     bugs = {name: bug(case[0], name) for name, case in CASES.items()} | {"deep": bug("stack-exhaustion", "deep")}
-    with Lab(tmp_path_factory.mktemp("checks"), {"a.c": SOURCE}, bugs).session() as session:
+    with checked_lab(tmp_path_factory.mktemp("checks"), {"a.c": SOURCE}, bugs).session() as session:
         yield session
 
 
@@ -91,6 +92,7 @@ def test_a_check_trips_on_the_first_value_that_fails(session, name):
     session.aim_at(name)
     results = session.run(*given(name, *passing, *failing))
     assert results.tripped.tolist() == [False] * len(passing) + [True] * len(failing)
+    assert Outcome.CRASH not in results.outcome[: len(passing)]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,8 @@ import pytest
 
 from analyzers.features import Feature
 from fuzzcore.engine.layout import News, Outcome
-from tests.method.lab import HEADERS, Lab, bug
+from tests.method.lab import HEADERS, bug
+from tests.runtime.support import checked_lab
 
 SOURCE = f"""{HEADERS}#include <setjmp.h>
 int *objects[2], *spare, value;
@@ -68,7 +69,7 @@ BUGS = {
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    return Lab(tmp_path_factory.mktemp("states"), {"a.cc": SOURCE}, BUGS)
+    return checked_lab(tmp_path_factory.mktemp("states"), {"a.cc": SOURCE}, BUGS)
 
 
 def test_any_frames_may_lie_between_those_of_a_state(lab):
