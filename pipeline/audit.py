@@ -24,8 +24,8 @@ from pipeline.verdicts import History, Verdicts
 
 # The captured build, the sanitizer's and the mutators' compilation do not wait for each other.
 TASKS_AT_ONCE = 3
-# For a worker to tell the central scheduler that its last task is done.
-FAREWELL_SECONDS = 5.0
+# For the central scheduler to answer: at the start, and when it is told that the last task is done.
+ANSWER_SECONDS = 5.0
 
 
 def audit(config: Config, scheduler: str | None) -> int:
@@ -56,7 +56,7 @@ def audit(config: Config, scheduler: str | None) -> int:
 
             follow(run.progress, lambda: worker.is_alive() and not run.failure.exists() and not report.complete())
         if scheduler and not run.failure.exists():
-            worker.join(FAREWELL_SECONDS)
+            worker.join(ANSWER_SECONDS)
     finally:
         _kill(worker)
         worker.join()
@@ -81,11 +81,11 @@ def _exit_status(verdicts: Verdicts, config: Config) -> int:
 
 def _check_scheduler(url: str) -> None:
     """Luigi itself would retry in silence for a minute."""
-    if not url.startswith(("http://", "https://", "http+unix://")):
+    if not url.startswith(("http://", "https://")):
         raise InputError(f"--scheduler: {url} is not a URL such as http://localhost:8082")
-    fetcher = luigi.rpc.RemoteScheduler(url)._fetcher
+    fetcher = luigi.rpc.URLLibFetcher()
     try:
-        fetcher.fetch(f"{url.rstrip('/')}/api/is_paused", {"data": "{}"}, FAREWELL_SECONDS)
+        fetcher.fetch(f"{url.rstrip('/')}/api/is_paused", {"data": "{}"}, ANSWER_SECONDS)
     except fetcher.raises as error:
         raise AuditError(f"no luigid answers at {url}: {error}") from error
 
@@ -97,6 +97,8 @@ def _work(report: luigi.Task, run: Run, scheduler: str | None) -> None:
     processes.follow_parent(signal.SIGHUP)
     multiprocessing.set_start_method("fork", force=True)
     logging.disable()
+    # Otherwise a worker leaves when the central scheduler is paused.
+    luigi.configuration.get_config().set("worker", "keep_alive", str(scheduler is not None))
     with suppress(AuditError), recorded(run):
         try:
             luigi.build([report], workers=TASKS_AT_ONCE, local_scheduler=not scheduler, scheduler_url=scheduler or "")

@@ -5,6 +5,7 @@ import functools
 import multiprocessing
 import os
 import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from multiprocessing.connection import Connection, wait
@@ -76,8 +77,9 @@ def _receive(pipe: Connection) -> Any:
 
 @contextmanager
 def on_interrupt(handle: Callable[[], None]) -> Iterator[None]:
-    """Call `handle` for Ctrl-C and SIGTERM, instead of ending."""
-    earlier = {number: signal.signal(number, lambda *_: handle()) for number in INTERRUPTS}
+    """Call `handle` for Ctrl-C and SIGTERM, instead of ending. Signals are the main thread's business alone."""
+    numbers = INTERRUPTS if threading.current_thread() is threading.main_thread() else ()
+    earlier = {number: signal.signal(number, lambda *_: handle()) for number in numbers}
     try:
         yield
     finally:

@@ -5,6 +5,7 @@ rebuilds nothing.
 """
 
 import secrets
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -88,6 +89,9 @@ def open_run(config: Config, store: Store, shared: bool) -> Run:
     new = f"{now:%Y%m%dT%H%M%S}-{secrets.token_hex(3)}"
     try:
         store.create()
+        # A user's pipeline may go on after an audit of its own has failed.
+        if (last := latest_run(store)) and last.failure.exists():
+            store.release()
         with store.claim(digest(replace(config, jobs=0)) if shared else "", new) as holder:
             if holder.run != new:
                 return load(store.work / "runs" / holder.run / RECORD, Run)
@@ -103,7 +107,10 @@ def open_run(config: Config, store: Store, shared: bool) -> Run:
 
 
 def latest_run(store: Store) -> Run | None:
-    return next((load_or(path, Run, None) for path in store.work.glob(f"runs/*/{RECORD}")), None)
+    # The next audit may be deleting it.
+    with suppress(FileNotFoundError):
+        return next((load_or(path, Run, None) for path in store.work.glob(f"runs/*/{RECORD}")), None)
+    return None
 
 
 def _forget_other_results(run: Run) -> None:

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from analyzers.errors import AuditError, InputError
 from fuzzcore.build.tree import MARKER, remove_tree
@@ -59,10 +59,12 @@ class Store:
         names = (*OUTPUTS, PREVIOUS, WORK, CORPUS, REPRODUCERS, CRASHES)
         # The marker comes first, so names that a fellow worker has just made are never seen without it.
         taken = [name for name in names if os.path.lexists(self.out / name)]
-        if not (self.out / MARKER).exists():
-            if taken:
-                raise InputError(f"{self.out} already holds `{taken[0]}`, which no audit wrote; choose another --out")
-            save(self.out / MARKER, Marker(FORMAT))
+        if taken and not (self.out / MARKER).exists():
+            raise InputError(f"{self.out} already holds `{taken[0]}`, which no audit wrote; choose another --out")
+        if not load_or(self.out / MARKER, Marker, None):
+            # In place, since a fellow worker may already be clearing drafts away.
+            self.out.mkdir(parents=True, exist_ok=True)
+            (self.out / MARKER).write_bytes(json.encode(Marker(FORMAT)))
         self.check()
 
     @contextmanager

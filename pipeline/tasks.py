@@ -11,19 +11,21 @@ import socket
 import time
 from abc import abstractmethod
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import ClassVar
 
 import luigi
 
 from analyzers.errors import AuditError
-from fuzzcore.build.sanitizers import Sanitizer
+from fuzzcore.build.sanitizers import Sanitizer, needed
 from fuzzcore.engine.kernel_cache import kernel_cache
 from fuzzcore.files import digest, load, save
 from pipeline import luigi_defaults, stages
 from pipeline.config import Config
 from pipeline.config import load as load_config
 from pipeline.failures import raise_recorded, recorded
+from pipeline.ingest import Ingested
 from pipeline.locks import holding
 from pipeline.processes import follow_parent
 from pipeline.publish import publish
@@ -48,6 +50,8 @@ class Stage(luigi.Task):  # type: ignore[misc]
     worker = luigi.Parameter(default=WORKER)
     # How many processes this worker may fuzz with.
     jobs = luigi.IntParameter(significant=False)
+    # A failure ends the audit, so a worker that is kept alive must not wait for Luigi to try again.
+    retry_count = 1
     label: ClassVar[str]
     needs: ClassVar[tuple[type["Stage"], ...]] = ()
 
@@ -63,6 +67,10 @@ class Stage(luigi.Task):  # type: ignore[misc]
     def work(self) -> object:
         """Returns the result."""
 
+    def has_work(self) -> bool:
+        """A stage with none is left out of the progress that users see."""
+        return True
+
     def requires(self) -> list["Stage"]:
         return [self.clone(stage) for stage in self.needs]
 
@@ -75,7 +83,7 @@ class Stage(luigi.Task):  # type: ignore[misc]
         with recorded(run), holding(run.lock(self.path())):
             raise_recorded(run)
             if not self.path().exists():
-                with run.progress.stage(self.label):
+                with run.progress.stage(self.label) if self.has_work() else nullcontext():
                     save(self.path(), self.work())
 
     def on_failure(self, exception: BaseException) -> str:
@@ -125,8 +133,11 @@ class AddressSanitizerBuild(Cached):
 
 
 class MemorySanitizerBuild(Cached):
-    name, label, needs = Sanitizer.MEMORY, "build with MSan, if needed", (Plan,)
+    name, label, needs = Sanitizer.MEMORY, "build with MSan", (Plan,)
     function = functools.partial(stages.sanitize, sanitizer=Sanitizer.MEMORY)
+
+    def has_work(self) -> bool:
+        return Sanitizer.MEMORY in needed(load(self.audit.result("ingest"), Ingested).findings)
 
 
 class Kernels(Stage):

@@ -21,6 +21,8 @@ from pipeline.verdicts import History, Verdict, Verdicts
 # The end of the audit is noticed at once, while the files are read only as often as an eye follows.
 POLL_SECONDS = 0.02
 REFRESH_SECONDS = 0.2
+# With very many findings a refresh is slow, and must not take more of a core than this from fuzzing.
+MAX_SHARE = 0.05
 # CI services end a job that stays silent, and people wonder sooner than that.
 HEARTBEAT_SECONDS = 10.0
 # Jobs report twice a second, so a shorter window makes the rate jump.
@@ -135,9 +137,9 @@ def _table(findings: list[Verdict], rerun: bool, width: int) -> Table:
 def _snapshots(progress: Progress, running: Callable[[], bool]) -> Iterator[Snapshot]:
     due = 0.0
     while running():
-        if time.monotonic() >= due:
+        if (started := time.monotonic()) >= due:
             yield progress.read()
-            due = time.monotonic() + REFRESH_SECONDS
+            due = started + max(REFRESH_SECONDS, (time.monotonic() - started) / MAX_SHARE)
         time.sleep(POLL_SECONDS)
     yield progress.read()
 

@@ -44,6 +44,12 @@ volatile int sink;
     return 0;
 }}
 """
+# No fuzzer gets past a comparison of this hash, so only a file that holds the word can.
+HASH = """uint64_t hash(const uint8_t *data, size_t size) {
+    uint64_t value = 0;
+    for (size_t i = 0; i < size && i < 12; i++) value = value * 1000003 + data[i];
+    return value;
+}"""
 BUILD = "$CC $CFLAGS fuzz.c $LIB_FUZZING_ENGINE -o fuzz"
 
 
@@ -109,6 +115,13 @@ class Project:
             (self.out / name).unlink(missing_ok=True)
 
 
+def hashed(word):
+    value = 0
+    for byte in word:
+        value = (value * 1_000_003 + byte) % 2**64
+    return f"{value}ull"
+
+
 def copy_config(name, folder):
     return shutil.copytree(ROOT / "configs" / name, folder / name, ignore=shutil.ignore_patterns("vouchfuzz-out"))
 
@@ -153,11 +166,12 @@ class Running:
         self.output.seek(0)
         return status, self.output.read()
 
-    def survivors(self, folder):
+    def survivors(self, folder=None):
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                if process.environ().get("TEST_MARK") == self.mark or str(folder) in " ".join(process.cmdline()):
+                names_folder = folder and str(folder) in " ".join(process.cmdline())
+                if names_folder or process.environ().get("TEST_MARK") == self.mark:
                     found.append(process)
         return found
 

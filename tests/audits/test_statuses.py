@@ -7,28 +7,15 @@ import zipfile
 
 import pytest
 
-from tests.audits.support import ENTRY, HEADERS, Project
+from tests.audits.support import ENTRY, HASH, HEADERS, Project, hashed
 from tests.support import vouchfuzz
 
 SECRET = "hunter2-c0ffee-d00d"
-# A hash hides each of these words from the fuzzer, so only the file that holds it can supply it.
 WORDS = {"folder": b"from-folder!", "archive": b"from-archive", "beside": b"from-beside!", "words": b"a-dictionary"}
-
-
-def hashed(word):
-    value = 0
-    for byte in word:
-        value = (value * 1_000_003 + byte) % 2**64
-    return f"{value}ull"
-
 
 LIBRARY = f"""{HEADERS}
 volatile int sink, zero;
-uint64_t hash(const uint8_t *data, size_t size) {{
-    uint64_t value = 0;
-    for (size_t i = 0; i < size && i < 12; i++) value = value * 1000003 + data[i];
-    return value;
-}}
+{HASH}
 void guarded(uint64_t key) {{
     if (key == {hashed(WORDS["folder"])})
         sink = 1 / zero; //! validated division-by-zero name=folder
@@ -93,7 +80,9 @@ void outer(void) {{
 #endif
 }}
 """
-DECLARED = f"{HEADERS}uint64_t hash(const uint8_t *, size_t);\nvoid guarded(uint64_t), lengthy(size_t), mixed(const uint8_t *);\n"  # noqa: E501
+DECLARED = f"""{HEADERS}uint64_t hash(const uint8_t *, size_t);
+void guarded(uint64_t), lengthy(size_t), mixed(const uint8_t *);
+"""
 
 
 def archive(content):

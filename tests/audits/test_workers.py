@@ -3,14 +3,25 @@
 import json
 import os
 import socket
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
-from luigi.rpc import RemoteScheduler
 
-from tests.audits.support import Project, Running, luigi, statuses
+from fuzzcore.files import write_atomic
+from tests.audits.support import ENTRY, HASH, HEADERS, Project, Running, hashed, luigi, statuses
 from tests.building.support import eventually
 from tests.support import ROOT
 
+KEY = b"the-only-key"
+LOCKED = f"""{HEADERS}{HASH}
+volatile int sink, zero;
+{ENTRY} {{
+    if (size && data[0] == 'A')
+        sink = 1 / zero; //! validated division-by-zero name=open
+    if (hash(data, size) == {hashed(KEY)})
+        sink = 2 / zero; //! validated division-by-zero name=locked
+    return 0;
+}}"""
 PIPELINE = """
 import json, luigi, pipeline
 
@@ -49,27 +60,35 @@ def url(tmp_path_factory):
         yield f"http://127.0.0.1:{port}"
 
 
+def tasks(url):
+    with build_opener(ProxyHandler({})).open(f"{url}/api/task_list", timeout=60) as answer:
+        return list(json.load(answer)["response"].values())
+
+
 def shown(url, project):
-    """The status messages of the audit's running shards, as Luigi's page has them."""
-    tasks = RemoteScheduler(url).task_list(status="RUNNING").values()
-    ours = [task for task in tasks if task["name"] == "Fuzz" and str(project.out) in task["params"]["folder"]]
+    """The status messages of the audit's shards, as Luigi's page has them."""
+    ours = [task for task in tasks(url) if task["name"] == "Fuzz" and str(project.out) in task["params"]["folder"]]
     return [task["status_message"] for task in ours if task["status_message"]]
 
 
-def test_a_worker_that_joins_finishes_the_audit_of_one_that_is_killed(url, parser):
-    command = ("audit", parser.config, "--scheduler", url, "--jobs", 1, "--budget", "9m")
-    with Running("vouchfuzz", *command) as first, Running("vouchfuzz", *command) as second:
-        second.until(lambda: len(shown(url, parser)) == 2 and len(parser.reproducers()) == 2)
-        assert all(" runs; " in message for message in shown(url, parser))
-        first.process.kill()
-        first.finish()
-        assert eventually(lambda: not first.survivors("\0"))
-        second.until(lambda: sum("3 reached, 2 validated" in message for message in shown(url, parser)))
-        second.process.terminate()
-        status, output = second.finish()
+def test_workers_join_and_leave_and_the_one_that_remains_completes_the_verdicts(url, tmp_path):
+    project = Project(tmp_path, {"fuzz.c": LOCKED})
+    command = ("vouchfuzz", "audit", project.config, "--scheduler", url, "--budget", "9m", "--jobs", 1)
+    with Running(*command) as killed, Running(*command) as stopped, Running(*command) as last:
+        last.until(lambda: sum("1 validated" in message for message in shown(url, project)) == 3)
+        killed.process.kill()
+        stopped.process.terminate()
+        left = stopped.finish()
+        assert eventually(lambda: not killed.survivors())
+        # As another shard would pass it on. With it, nothing is left to decide.
+        (corpus,) = project.out.glob("corpus/*")
+        write_atomic(corpus / "key", KEY)
+        status, output = last.finish()
+    assert (left[0], "the others go on" in left[1]) == (3, True), left
     assert status == 1, output
-    verdicts = json.loads((parser.out / "verdicts.json").read_text())
-    assert statuses(verdicts["findings"]) == ["validated", "validated", "reached"]
+    verdicts = json.loads((project.out / "verdicts.json").read_text())
+    assert (statuses(verdicts["findings"]), verdicts["audit"]["ended"]) == (["validated"] * 2, "decided")
+    assert project.builds() == ["address", "none"]
 
 
 def test_plain_luigi_workers_take_over_a_lost_build_and_all_succeed(url, tmp_path):
@@ -80,8 +99,7 @@ def test_plain_luigi_workers_take_over_a_lost_build_and_all_succeed(url, tmp_pat
     env = {**os.environ, "LUIGI_CONFIG_PATH": str(ROOT / "examples/luigi.cfg")}
 
     def workers():
-        tasks = RemoteScheduler(url).task_list().values()
-        return sum(task["name"] == "Audit" and task["params"]["config"] == str(project.config) for task in tasks)
+        return sum(task["name"] == "Audit" and task["params"]["config"] == str(project.config) for task in tasks(url))
 
     with Running("luigi", *command, env=env) as lost:
         lost.until((tmp_path / "hung").exists)
