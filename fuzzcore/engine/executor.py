@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -222,7 +223,13 @@ class Executor:
                 return Outcome.TIMEOUT
             if self.should_stop():
                 self.batch["count"] = 0
-        return None if self._answered() else Outcome.CRASH
+        if self._answered():
+            return None
+        # A program that has closed the channel is still on its way to complain about that.
+        if self._process:
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(timeout)
+        return Outcome.CRASH
 
     def _heed_complaint(self) -> bool:
         said = int(self.batch["complaint"])
