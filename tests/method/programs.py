@@ -10,16 +10,19 @@ static int spare, *kept = &spare, live, pair[2];
 volatile int sink;
 static int next(void) {{ return cursor < end ? *cursor++ : 0; }}
 static void sort_with(int (*order)(const void *, const void *)) {{ qsort(pair, 2, sizeof *pair, order); }}
+/* Never called. It makes the callbacks' types look like those of the program's own indirect calls. */
+void decoy(int (*order)(const void *, const void *), void (*handler)(void)) {{ order(0, 0), handler(); }}
 #define RETURN do {{ top = outer; return; }} while (0)
 """
 PLAIN = ["use"] * 3 + ["call"] * 5 + ["branch"] * 4 + ["switch", "return", "allocate", "free"]
 FEATURES = {
-    "loops": ["while", "goto"],
+    "loops": ["while", "while", "goto"],
     "recursion": ["recurse"] * 2,
     "pointers": ["pointer"] * 2,
-    "longjmp": ["setjmp", "longjmp", "longjmp"],
-    "exceptions": ["try", "try", "throw", "throw", "destructor"],
-    "callbacks": ["qsort", "wrapped_qsort", "atexit", "wrapped_atexit", "exit"],
+    "longjmp": ["setjmp"] * 5 + ["longjmp"] * 4,
+    "exceptions": ["try"] * 5 + ["throw"] * 3 + ["destructor"] * 2,
+    "callbacks": ["qsort", "atexit", "exit"],
+    "wrapped-callbacks": ["wrapped_qsort", "wrapped_qsort", "wrapped_atexit"],
 }
 
 
@@ -51,24 +54,26 @@ class RandomProgram:
 
     def bugs(self, count):
         found = {}
-        for n in range(count):
-            allocate, free, use = map(self._stack, ("allocate", "free", "use"))
-            if use and allocate and free and n % 2:
+        for n, line in enumerate(self._pick(lambda own, _, __: own == "use", count)):
+            allocate, free, use = map(self._stack, (self._of_kind("allocate"), self._of_kind("free"), [line]))
+            if allocate and free and n % 3 == 2:
                 found[f"{self.name}.{n}"] = bug("use-after-free", use, allocate, free)
-            elif use:
+            else:
                 found[f"{self.name}.{n}"] = bug("null-dereference", use)
         return found
 
-    def _stack(self, kind):
-        """A line of this kind under some of a chain of its callers."""
-        stack = self._pick(lambda own, _, callee: own == kind)
+    def _of_kind(self, kind):
+        return self._pick(lambda own, _, __: own == kind)
+
+    def _stack(self, stack):
+        """A line, if there is one, under some of a chain of its callers."""
         while stack and len(stack) < 4 and self.random.random() < 0.7:
             stack = self._pick(lambda _, __, callee: callee == self.marks[stack[0]][1]) + stack  # noqa: B023
         return ">".join(name for name in stack if name is stack[-1] or self.random.random() < 0.8)
 
-    def _pick(self, wanted):
+    def _pick(self, wanted, count=1):
         names = [name for name, mark in self.marks.items() if wanted(*mark)]
-        return self.random.sample(names, min(len(names), 1))
+        return self.random.sample(names, min(len(names), count))
 
     def _mark(self, text, kind, callee=None):
         name = f"{self.name}_line{len(self.marks)}"
@@ -135,7 +140,7 @@ class RandomProgram:
                 self.lines.append(f"qsort(pair, 2, 4, {helper});" if kind == "qsort" else f"sort_with({helper});")
             case "atexit" | "wrapped_atexit" if callee:
                 self.helpers.append(f"static void {helper}(void) {{ {self.call(callee)} }}")
-                wrapped = f"{{ void (*handler)(void) = {helper}; if (next() == 255) handler(); atexit(handler); }}"
+                wrapped = f"{{ void (*handler)(void) = {helper}; atexit(handler); }}"
                 self.lines.append(f"atexit({helper});" if kind == "atexit" else wrapped)
             case _:
                 self._mark("sink = *kept;", "use")
@@ -149,5 +154,6 @@ def harness(programs):
         + "".join(program.text for program in programs)
         + '#ifdef __cplusplus\nextern "C"\n#endif\n'
         + "int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {\n"
-        + f"  cursor = data, end = data + size;\n  switch (next()) {{\n{cases}  }}\n  return 0;\n}}\n"
+        + f"  cursor = data, end = data + size;\n  switch (next()) {{\n{cases}  }}\n"
+        + "  if (size % 2) exit(0);\n  return 0;\n}\n"
     )

@@ -10,10 +10,10 @@ from tests.method.lab import Lab
 from tests.method.programs import RandomProgram, harness
 
 SEED = int(os.environ.get("VOUCHFUZZ_TEST_SEED", "0"))
-EACH_KIND, FINDINGS, INPUTS = 5, 8, 60
+EACH_KIND, FINDINGS, INPUTS = 4, 16, 50
 KINDS = {
     "a.c": ["loops", "recursion", "pointers", "longjmp", "loops recursion pointers longjmp"],
-    "b.c": ["callbacks", "callbacks pointers loops"],
+    "b.c": ["callbacks pointers", "wrapped-callbacks", "wrapped-callbacks loops"],
     "c.cc": ["exceptions", "exceptions loops recursion pointers"],
 }
 

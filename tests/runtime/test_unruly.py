@@ -6,11 +6,13 @@ import psutil
 import pytest
 
 from benchmarks import restore_fidelity
-from fuzzcore.engine.layout import Complaint
+from fuzzcore.engine.layout import Complaint, Outcome
 from fuzzcore.engine.probed import MODE_REASONS
+from tests.method.lab import Lab, bug
 from tests.suite.markers import SARIF, read_markers
 from tests.support import ROOT, audit, write_files
 
+SOURCE = (ROOT / "tests/data/runtime/unruly.c").read_text()
 TAGS = {
     "PLAIN": "GOOD LIAR NULL ABRT LEAK HUGE EATS SPIN LOUD",
     "SYSTEM": "GOOD LIAR FORK SHUT FILL ZERO ONES JUNK",
@@ -26,8 +28,7 @@ def run_audit(folder, flavour, executions):
         "limits": {"memory": "128 MiB", "scratch": "1 MiB"},
     }
     seeds = {f"seeds/{tag}": tag + "\1abcdefghijklmno" for tag in TAGS[flavour].split()}
-    source = (ROOT / "tests/data/runtime/unruly.c").read_text()
-    write_files(folder, {"unruly.c": source, "labels.yaml": "{}", "audit.yaml": json.dumps(config), **seeds})
+    write_files(folder, {"unruly.c": SOURCE, "labels.yaml": "{}", "audit.yaml": json.dumps(config), **seeds})
     write_files(folder, {SARIF: json.dumps({"version": "2.1.0", "runs": read_markers(folder)[0]})})
     done = audit(folder / "audit.yaml", "--jobs", 1, "--seed", 1, "--executions", executions, "--budget", "5m")
     assert done.verdicts["audit"]["ended"] == "executions"
@@ -61,7 +62,18 @@ def test_a_program_that_forks_closes_fills_and_scribbles_leaves_nothing_behind(t
     assert list(tmp_path.rglob("filler")) == []
 
 
-def test_its_corpus_covers_the_same_when_restored_as_in_fresh_processes(plain):
+def test_a_run_that_scribbles_on_shared_memory_is_singled_out_and_nothing_else_is_lost(tmp_path):
+    lab = Lab(tmp_path, {"a.c": f"#define SYSTEM\n{SOURCE}"}, {"every": bug("leak", "every")})
+    with lab.session() as session:
+        assert session.news(b"GOOD1")
+        assert session.run(b"ONES1").outcome.tolist() == [Outcome.CRASH]
+        results = session.run(b"GOOD1", b"GOOD2", b"ZERO1", b"GOOD3", b"JUNK\1", b"GOOD4")
+        assert (results.outcome == Outcome.CRASH).nonzero()[0].tolist() == [2, 4]
+        assert not session.news(b"GOOD1")
+        assert session.shared["hits"][lab.goals["every"].line] == 6
+
+
+def test_a_corpus_covers_the_same_when_restored_as_in_fresh_processes(plain):
     ((_, found),) = restore_fidelity.check(plain.out)
     assert found.inputs > 3
     assert (found.different, found.erratic, found.complaint) == ([], 0, Complaint.NONE)

@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sstream>
@@ -97,7 +98,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     assert(wait(&status) > 0 && WEXITSTATUS(status) == 7);
   }
   if (is("dlopen")) assert(!dlopen("libresolv.so.2", RTLD_NOW | RTLD_NOLOAD) && dlopen("libresolv.so.2", RTLD_NOW));
-  if (is("close")) for (int descriptor = 0; descriptor < 1024; descriptor++) close(descriptor);
+  if (is("close")) close_range(0, 1023, 0), poll(nullptr, 0, 20);
   if (is("many-maps")) for (int i = 0; i < 1000; i++) mmap(nullptr, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   return 0;
 }

@@ -47,7 +47,7 @@ static void scribble(int byte) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 #define IS(tag) !memcmp(data, tag, 4)
   if (size < 5) return 0;
-  safe(data);
+  safe(data); //@every `safe(data)`
 #ifdef UNSTABLE
   if (umask(0777) == 0777) sink = 1;
 #endif
