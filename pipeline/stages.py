@@ -13,8 +13,7 @@ from analyzers.program import Program
 from analyzers.target import Target
 from fuzzcore.build import sanitizers
 from fuzzcore.build.bitcode import read_program
-from fuzzcore.build.capture import capture
-from fuzzcore.build.fuzzing import CAPTURE_FLAGS, build_for_fuzzing
+from fuzzcore.build.fuzzing import build_for_fuzzing, capture_for_fuzzing
 from fuzzcore.build.model import Build
 from fuzzcore.build.sanitizers import Sanitizer, SanitizerBuild
 from fuzzcore.build.toolchain import Toolchain
@@ -46,7 +45,7 @@ def read_reports(run: Run) -> Ingested:
 
 def capture_build(run: Run) -> Captured:
     toolchain = Toolchain.find()
-    build = capture(run.recipe, run.build_folder("fuzzing"), toolchain, CAPTURE_FLAGS)
+    build = capture_for_fuzzing(run.recipe, run.build_folder("fuzzing"), toolchain)
     program = read_program([Path(path) for _, path in sorted(build.units.items())], toolchain)
     keys.note_outside_files(run.config, run.store, program.files)
     return Captured(build, program)

@@ -1,6 +1,7 @@
 """Running the user's build in a copy of their tree, under our compilers, and collecting what it made."""
 
 import os
+import re
 import select
 import shutil
 import subprocess
@@ -24,6 +25,10 @@ __all__ = ["Build", "BuildError", "Executable", "Recipe", "capture"]
 
 # The end of the output is kept: a build stuck in a loop must not fill the disk.
 MAX_LOG_BYTES = 8 << 20
+# C99's `inline` leaves a symbol undefined; assembly, intrinsics and coroutines may not survive code generation.
+NEEDS_INLINING = re.compile(
+    r"undefined (hidden )?(symbol|reference)|invalid operand|constraint|error in backend|due to signal"
+)
 
 
 class BuildTimeoutError(BuildError):
@@ -76,6 +81,23 @@ def capture(
         return attempt(frozenset(), 1)
     except BuildError as error:
         raise BuildError(_explain(error, folder, workspace, leftovers.configuration)) from error
+
+
+def capture_unoptimized(
+    recipe: Recipe,
+    folder: Path,
+    toolchain: Toolchain,
+    flags: Sequence[str],
+    optimizing: Sequence[str],
+    sanitizer: str | None = None,
+) -> Build:
+    """With `flags`, or with `optimizing` instead if the code builds only once its inline functions are inlined."""
+    try:
+        return capture(recipe, folder, toolchain, flags, sanitizer=sanitizer)
+    except BuildError as error:
+        if isinstance(error, BuildTimeoutError) or not NEEDS_INLINING.search(str(error)):
+            raise
+    return capture(recipe, folder, toolchain, optimizing, sanitizer=sanitizer)
 
 
 @contextmanager

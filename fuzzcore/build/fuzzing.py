@@ -7,9 +7,10 @@ from pathlib import Path
 from analyzers.plan import Plan
 from analyzers.program import Program
 from fuzzcore.build import runtime
+from fuzzcore.build.capture import capture_unoptimized
 from fuzzcore.build.instrument import instrument, probes_by_function, rewriting
 from fuzzcore.build.llvm import connect
-from fuzzcore.build.model import Build
+from fuzzcore.build.model import Build, Recipe
 from fuzzcore.build.relink import relink
 from fuzzcore.build.toolchain import Toolchain
 from fuzzcore.engine import layout
@@ -27,10 +28,16 @@ CAPTURE_FLAGS = (
     *("-Xclang", "-disable-lifetime-markers"),
     *(f"-fno-builtin-{name}" for name in KEPT_CALLS),
 )
+# What the user's build makes is replaced anyway, and optimizing it with debug information can take minutes a file.
+SKIP_OPTIMIZER = ("-Xclang", "-disable-llvm-passes")
 # Every loop burns fuel and so cannot be vectorized; trying to, and unrolling, only costs compile time.
 OPTIMIZE = ("-O2", "-fno-unroll-loops", "-fno-vectorize", "-fno-slp-vectorize", "-fPIC", "-fno-semantic-interposition")
 # Code that reaches `__builtin_unreachable` then crashes there, instead of running into the next function.
 TRAP = ("-mllvm", "-trap-unreachable")
+
+
+def capture_for_fuzzing(recipe: Recipe, folder: Path, toolchain: Toolchain) -> Build:
+    return capture_unoptimized(recipe, folder, toolchain, (*CAPTURE_FLAGS, *SKIP_OPTIMIZER), CAPTURE_FLAGS)
 
 
 def build_for_fuzzing(build: Build, program: Program, plan: Plan, toolchain: Toolchain) -> None:

@@ -15,11 +15,11 @@ from analyzers.target import Target
 from fuzzcore.build import runtime
 from fuzzcore.build.addresses import code_of
 from fuzzcore.build.bitcode import read_program
-from fuzzcore.build.capture import BuildTimeoutError, capture
+from fuzzcore.build.capture import capture_unoptimized
 from fuzzcore.build.fuzzing import compile_unit
 from fuzzcore.build.instrument import flag, rewriting
 from fuzzcore.build.llvm import connect
-from fuzzcore.build.model import Build, BuildError, Executable, Recipe
+from fuzzcore.build.model import Build, Executable, Recipe
 from fuzzcore.build.relink import relink
 from fuzzcore.build.toolchain import Toolchain
 from fuzzcore.engine import layout
@@ -76,13 +76,8 @@ def needed(findings: Sequence[Finding]) -> dict[Sanitizer, tuple[str, ...]]:
 def capture_sanitized(
     recipe: Recipe, folder: Path, toolchain: Toolchain, sanitizer: Sanitizer, flags: Sequence[str]
 ) -> Build:
-    first, second = ([*level, *COMMON_FLAGS, *flags] for level in LEVELS)
-    try:
-        return capture(recipe, folder, toolchain, first, sanitizer=sanitizer)
-    except BuildError as error:
-        if isinstance(error, BuildTimeoutError) or "undefined symbol" not in str(error):
-            raise
-    return capture(recipe, folder, toolchain, second, sanitizer=sanitizer)
+    unoptimized, optimized = ([*level, *COMMON_FLAGS, *flags] for level in LEVELS)
+    return capture_unoptimized(recipe, folder, toolchain, unoptimized, optimized, sanitizer)
 
 
 def finish(

@@ -73,7 +73,9 @@ class Project:
         """Write the report that the markers in the sources describe."""
         sources = self.root.with_name("marked")
         shutil.rmtree(sources, ignore_errors=True)
-        write_files(sources, {path.name: path.read_bytes() for path in [*self.root.glob("*.c"), *self.root.glob("l*")]})
+        write_files(
+            sources, {path.name: path.read_bytes() for path in [*self.root.glob("*.c*"), *self.root.glob("l*")]}
+        )
         runs, _ = read_markers(sources)
         (self.root / "scan.sarif").write_text(json.dumps({"version": "2.1.0", "runs": runs}))
 

@@ -15,8 +15,7 @@ from analyzers.model import BugClass, Finding, Frame, Role, State
 from analyzers.plan import plan
 from analyzers.states import aims, score
 from fuzzcore.build.bitcode import read_program
-from fuzzcore.build.capture import capture
-from fuzzcore.build.fuzzing import CAPTURE_FLAGS, build_for_fuzzing
+from fuzzcore.build.fuzzing import build_for_fuzzing, capture_for_fuzzing
 from fuzzcore.build.model import Recipe
 from fuzzcore.build.toolchain import Toolchain
 from fuzzcore.engine import tables
@@ -95,7 +94,7 @@ class Lab(Analysis):
 
     def _compile(self, sources):
         write_files(self.folder, sources)
-        self.build = capture(self.recipe, self.work / "build", Toolchain.find(), CAPTURE_FLAGS)
+        self.build = capture_for_fuzzing(self.recipe, self.work / "build", Toolchain.find())
         program = read_program(map(Path, self.build.units.values()), Toolchain.find())
         digests = [unit.digest for unit in program.units]
         return program, [sorted(map(digests.index, harness.units)) for harness in self.build.harnesses]
