@@ -56,6 +56,9 @@ class Plan(Struct, frozen=True):
     # Functions whose arrays a bounds check may be handed, and functions whose variables start as a known pattern.
     with_locals: tuple[int, ...]
     with_fill: tuple[int, ...]
+
+    def id_of(self, goal: Goal) -> str:
+        return self.targets[goal.target].finding.id
     # Functions that a longjmp or an exception can come back to from inside a state's frames.
     with_rewind: tuple[int, ...]
 

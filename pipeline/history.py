@@ -33,7 +33,7 @@ def code(setup: Setup) -> dict[str, str]:
         if function not in shapes:
             body = setup.program.functions[function]
             shapes[function] = digest(body.successors, [(op.kind, op.callee, op.constants) for op in body.ops])
-        found[setup.plan.targets[goal.target].finding.id] = shapes[function]
+        found[setup.plan.id_of(goal)] = shapes[function]
     return found
 
 

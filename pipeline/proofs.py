@@ -30,7 +30,7 @@ def settle_proofs(run: Run, setup: Setup, jobs: int) -> list[Proof]:
 
 
 def _minimize_all(run: Run, setup: Setup, proofs: Sequence[Proof]) -> list[Proof]:
-    goals = {setup.plan.targets[goal.target].finding.id: goal for goal in setup.plan.goals}
+    goals = {setup.plan.id_of(goal): goal for goal in setup.plan.goals}
     settled = []
     with workshop(run.folder / "scratch", setup.limits) as shop:
         for number, harness in enumerate(setup.fuzzing.harnesses):

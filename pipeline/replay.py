@@ -50,7 +50,7 @@ def still_failing(run: Run, setup: Setup, lost: Sequence[tuple[Verdict, Stored]]
 
     One is left out if its harness is gone, or if it needs a check or a failed allocation that only its finding places.
     """
-    placed = {setup.plan.targets[goal.target].finding.id for goal in setup.plan.goals}
+    placed = {setup.plan.id_of(goal) for goal in setup.plan.goals}
     runnable = [
         (verdict, stored)
         for verdict, stored in lost

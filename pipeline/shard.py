@@ -140,7 +140,8 @@ def _head_start(run: Run) -> float:
 def _fuzz(
     run: Run, setup: Setup, inputs: Sequence[Given], priorities: Mapping[str, float], job: Job, tell: Tell | None = None
 ) -> None:
-    from fuzzcore.engine.campaign import Campaign, Inputs, Observer
+    from fuzzcore.engine.bulletin import Observer
+    from fuzzcore.engine.campaign import Campaign, Inputs
 
     progress, stop_request = run.progress, str(run.stop_request)
 

@@ -4,6 +4,8 @@
 MICROSECOND = 3000
 MILLISECOND = 1000 * MICROSECOND
 SECOND = 1000 * MILLISECOND
+# What a seed may take before it counts as slow.
+SEED = SECOND
 
 # What a run costs outside the instrumented code, by how it is made.
 FILE_INPUT = 12 * MICROSECOND

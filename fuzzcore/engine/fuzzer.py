@@ -14,7 +14,7 @@ from fuzzcore.engine.batches import BatchMaker, Trace
 from fuzzcore.engine.corpus import Entry
 from fuzzcore.engine.executor import Array
 from fuzzcore.engine.focus import Focus
-from fuzzcore.engine.layout import Complaint, Logged, Outcome, Task
+from fuzzcore.engine.layout import Logged, Outcome, Task
 from fuzzcore.engine.referee import Suspect
 from fuzzcore.engine.runner import PATIENCE, POOR, Batch, Runner
 from fuzzcore.engine.selection import Selector
@@ -29,19 +29,14 @@ SLOWDOWN = 4
 ALLOWANCE = 50 * costs.MICROSECOND
 # The share of batches whose mutants get far more, for a bug at the end of a long loop.
 PATIENT_SHARE = 1 / 16
-SEED_FUEL = costs.SECOND
 # The part of the time that goes to inputs which were cut as slow.
 RETRY_SHARE = 0.05
 # One batch in this many runs with no cuts and with all code counted, so that a wrong call graph is noticed.
 UNPRUNED_EVERY = 16
 # Which call of a failing allocation fails, by turns. With 0 none does, since the bug may not need it.
 FAILING_CALLS = (1, 0, 1, 2, 1, 3, 0, 4)
-# How many seeds are run twice to see whether restoring is faithful, and how many go before ASan whatever they do.
-STABILITY_SEEDS = 16
-SCREENED_SEEDS = 256
+# The most runs of one batch that go before a sanitizer with nothing new to show.
 SAMPLED = 256
-# An input's claim is divided by its turns plus one.
-HEAD_START = -0.9
 
 
 class Slice(NamedTuple):
@@ -63,57 +58,16 @@ class Fuzzer:
     def batch_fuel(self) -> int:
         return min(max(BATCH, self.runner.spent // BATCH_GROWTH), LONGEST_BATCH)
 
-    def load_seeds(self, seeds: Sequence[bytes]) -> None:
-        runner, given, seeds = self.runner, set(seeds[:SCREENED_SEEDS]), [*seeds, b"", b"\0" * 8]
-        self._choose_mode(seeds[:STABILITY_SEEDS])
-        results = runner.run_all(seeds, SEED_FUEL)
-        for data, (outcome, cost) in zip(seeds[:SCREENED_SEEDS], results[["outcome", "cost"]].tolist(), strict=False):
-            if outcome == Outcome.DONE:
-                self.referee.queue(Suspect(data, cost, runner.suspects.plain()))
-            elif outcome != Outcome.TIMEOUT:
-                # Its mutants may get past the crash.
-                cost = min(cost, BATCH)
-                self.corpus.add(Entry(data, cost, np.zeros(0, np.int32), cost), POOR)
-        # The user's seeds go first, whatever they cost.
-        self.corpus.table["picks"][[entry.number for entry in self.corpus.entries if entry.data in given]] = HEAD_START
-        if not self.corpus:
-            self.corpus.add(Entry(b"", layout.BASE_COST, np.zeros(0, np.int32), layout.BASE_COST))
-
-    def _choose_mode(self, seeds: Sequence[bytes]) -> None:
-        """Lift the cap for a program that always needs more, and fork one that restoring does not leave the same."""
-        fresh = self._measure_in_forks(seeds)
-        if fresh["refused"].all():
-            self.shared["allocation_cap"] = self.runner.suspects.allocation_cap = self.atlas.setup.limits.memory
-            fresh = self._measure_in_forks(seeds)
-        same = self.executor.per_fork or np.array_equal(fresh["path"], self._measure(seeds)["path"])
-        if same or self.executor.per_fork:
-            return
-        self.executor.fall_back(Complaint.UNSTABLE)
-        if not np.array_equal(self._measure(seeds)["path"], self._measure(seeds)["path"]):
-            # It depends on the time or on chance, which a fork does not help with.
-            self.executor.fall_back(Complaint.NONE)
-
-    def _measure_in_forks(self, seeds: Sequence[bytes]) -> Array:
-        """Children of a process that has run nothing yet show what a fresh one does."""
-        self.executor.start()
-        mode, self.executor.per_fork = self.executor.per_fork, 1
-        results = self._measure(seeds)
-        self.executor.per_fork = mode
-        return results
-
-    def _measure(self, seeds: Sequence[bytes]) -> Array:
-        self.runner.run(self.executor.load(seeds), 10 * BATCH, BATCH, Task.MEASURE)
-        return self.runner.results
-
     def adopt(self, inputs: Sequence[bytes]) -> None:
         """Run what other jobs have found."""
-        self.runner.set_focus(None)
-        self.runner.run_all(inputs, SEED_FUEL // 10)
+        if inputs:
+            self.runner.set_focus(None)
+            self.runner.run_all(inputs, costs.SEED // 10)
 
     def fuzz(self, focus: Focus, fuel: int) -> Slice:
         runner, ledger = self.runner, self.runner.ledger
         before, edges = runner.spent + self.referee.spent, int(self.corpus.covered.sum())
-        fuzzed, finding = runner.spent, self.atlas.plan.targets[focus.goal.target].finding.id
+        fuzzed, finding = runner.spent, self.atlas.plan.id_of(focus.goal)
         if runner.focus is not focus:
             runner.set_focus(focus)
         progress = self._rank_candidates(focus)
@@ -138,8 +92,8 @@ class Fuzzer:
         self._set_failing(focus.goal, 1)
         results = self.runner.run_all([entry.data for entry in entries], max(map(self._fuel, entries)))
         progress = [
-            focus.rank(entry, *state, min(self.corpus.table["picks"][entry.number], 0))
-            for entry, state in zip(entries, results[["reached", "depth"]].tolist(), strict=False)
+            focus.rank(entry, reached, depth, min(self.corpus.table["picks"][entry.number], 0))
+            for entry, (reached, depth) in zip(entries, results[["reached", "depth"]].tolist(), strict=False)
         ]
         return any(progress)
 
@@ -147,7 +101,7 @@ class Fuzzer:
         self.shared["fail_nth"] = nth if self.atlas.plan.targets[goal.target].failed_allocation else 0
 
     def _fuel(self, parent: Entry) -> int:
-        return SLOWDOWN * parent.cost + ALLOWANCE if self.uses(Feature.SLOW_CUTS) else SEED_FUEL
+        return SLOWDOWN * parent.cost + ALLOWANCE if self.uses(Feature.SLOW_CUTS) else costs.SEED
 
     def _step(self, focus: Focus, required: Array) -> bool:
         self._batches += 1

@@ -71,6 +71,10 @@ class Ledger:
         """Work in hand is finished when the runs are used up, but not when the time is."""
         return self._interrupted() or self.seconds >= self.job.budget + GRACE_SECONDS
 
+    @property
+    def validated(self) -> int:
+        return sum(status == Status.VALIDATED for status in self.statuses.values())
+
     def is_validated(self, finding: str) -> bool:
         return self.statuses.get(finding) == Status.VALIDATED
 

@@ -30,6 +30,8 @@ FINISHED = (Outcome.DONE, Outcome.CUT)
 PATIENCE = 16
 # The worth as a parent of an input that crashes, or that never finished.
 POOR = 0.05
+# A batch may take this many times what its fuel says before the clock is believed instead.
+CLOCK_TOLERANCE = 3
 # An input that never finished counts as costing at most this, or each of its mutants would get to hang for longer.
 UNFINISHED_COST = costs.MILLISECOND
 SIDE_NOTES = 16
@@ -47,6 +49,7 @@ class Runner:
     def __init__(self, atlas: Atlas, executor: Executor, referee: Referee, ledger: Ledger) -> None:
         self.atlas, self.executor, self.referee, self.ledger = atlas, executor, referee, ledger
         self.shared, self.uses = executor.shared, atlas.setup.uses
+        self.name = executor.executable.run
         self.corpus = Corpus(atlas.counters)
         self.suspects = Suspects(atlas, self.shared, referee)
         self.focus: Focus | None = None
@@ -80,9 +83,12 @@ class Runner:
         self._unheard = {goal.target for goal in goals if self.atlas.harness in goal.harnesses}
         self._counted[:] = 0
 
-    def set_focus(self, focus: Focus | None) -> None:
+    def park(self) -> None:
         if self.focus:
             self.focus.park(self.shared["focus"])
+
+    def set_focus(self, focus: Focus | None) -> None:
+        self.park()
         self.focus = focus
         self.suspects.set_focus(focus.goal if focus else None)
         self._record = focus.record() if focus else tables.open_record(self.atlas)
@@ -105,9 +111,13 @@ class Runner:
     def run(self, count: int, fuel: int, budget: int = UNLIMITED, task: Task = Task.FUZZ) -> Batch:
         executor, ledger = self.executor, self.ledger
         timeout = min(max(MIN_TIMEOUT, 20 * fuel / costs.SECOND), self.atlas.setup.limits.run)
+        waited = executor.waited
         runs = executor.run(max(1, min(count, ledger.runs_left)), timeout, task, fuel, budget)
         self.results = executor.results[:runs].view(np.uint8).copy().view(executor.results.dtype)
         spent = min(max(int(executor.batch["spent"]), 0), runs * (fuel + costs.SECOND)) + runs * self.overhead
+        if not ledger.job.executions:
+            # Libraries burn no fuel. Only an audit that must repeat exactly cannot ask the clock what they cost.
+            spent = max(spent, int((executor.waited - waited) * costs.SECOND / CLOCK_TOLERANCE))
         ledger.executions += runs
         self.executions += runs
         self.finished = self.finished or int((self.results["outcome"] == Outcome.DONE).sum())
@@ -187,7 +197,7 @@ class Runner:
         elif focus and news & News.RANGE:
             focus.states.add(entry, kept.variables, self.ledger.executions)
         if news & FOR_DISK:
-            self.ledger.keep(self.referee.confirmer.run, entry.data)
+            self.ledger.keep(self.name, entry.data)
         if news & NEW_GROUND or has_headroom:
             self.suspects.queue_if_reaching(entry)
         return further or has_headroom

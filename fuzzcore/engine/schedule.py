@@ -13,6 +13,8 @@ from fuzzcore.engine.focus import Focus
 
 # A finding's share is halved after three times this much fuel without progress, and goes on shrinking slowly.
 STALE = 100 * costs.MILLISECOND
+# Each slice with progress quadruples a finding's share, up to this factor, and each without halves it again.
+MOMENTUM = 32.0
 # Which aim each turn goes to, from the reported states (0) to the line alone (-1).
 TURNS = (0, 0, 0, 0, 0, -1, 0, 0, 0, 1)
 
@@ -27,6 +29,7 @@ class Pursuit:
     foci: dict[int, Focus] = field(default_factory=dict)
     turns: int = 0
     stale: float = 0.0
+    momentum: float = 1.0
 
     def next_focus(self, status: Status | None) -> Focus:
         """Once the bug has shown through other callers, the line alone has nothing more to give."""
@@ -61,5 +64,6 @@ class Schedule:
 
     def put_back(self, pursuit: Pursuit, spent: int, progress: bool, new_ground: bool) -> None:
         pursuit.stale = 0.0 if progress else (pursuit.stale + spent) * (0.75 if new_ground else 1.0)
-        share = pursuit.priority / (1 + pursuit.stale / STALE * self._follows_progress) ** 0.5
-        self.add(pursuit, spent / share)
+        pursuit.momentum = min(max(pursuit.momentum * (4 if progress else 0.5), 1.0), MOMENTUM)
+        factor = pursuit.momentum / (1 + pursuit.stale / STALE) ** 0.5 if self._follows_progress else 1.0
+        self.add(pursuit, spent / (pursuit.priority * factor))

@@ -82,7 +82,7 @@ class Suspects:
         if kept.news & News.FAILURE and not self.shared["fail_nth"]:
             referee.queue_crash(Suspect(entry.data, entry.cost, self.plain()))
         known = len(referee.fatal)
-        goals = [goal for goal in goals if not referee.ledger.is_validated(self._id(goal))]
+        goals = [goal for goal in goals if not referee.ledger.is_validated(self.atlas.plan.id_of(goal))]
         for conditions in dict.fromkeys(map(self.conditions, goals)):
             if urgent:
                 referee.examine([Suspect(entry.data, entry.cost, conditions)])
@@ -90,7 +90,7 @@ class Suspects:
                 referee.queue(Suspect(entry.data, entry.cost, conditions))
         is_fatal = len(referee.fatal) > known
         for goal in goals if is_fatal else ():
-            if self._id(goal) in referee.ledger.statuses:
+            if self.atlas.plan.id_of(goal) in referee.ledger.statuses:
                 self.watch.mark_fatal(goal, kept.trips)
         return is_fatal
 
@@ -103,6 +103,3 @@ class Suspects:
     def _reached(self, entry: Entry) -> Iterator[Goal]:
         for line in entry.edges[: entry.edges.searchsorted(len(self.atlas.plan.lines))].tolist():
             yield from self._goals_on.get(line, ())
-
-    def _id(self, goal: Goal) -> str:
-        return self.atlas.plan.targets[goal.target].finding.id
