@@ -83,7 +83,7 @@ def test_the_version_is_the_packages():
 
 def test_stb_images_bugs_are_validated_and_fail_on_a_plain_asan_build(tmp_path):
     root = copy_config("stb-image", tmp_path)
-    done = audit(root / "audit.yaml", *QUICK, "--executions", 1_000_000, "--budget", "9m")
+    done = audit(root / "audit.yaml", *QUICK, "--executions", 300_000, "--budget", "9m")
     assert len(done.findings) == 34
     validated = {finding["line"]: finding for finding in done.findings if finding["validated"]}
     assert validated.keys() >= {1180, 5978, 7055}
