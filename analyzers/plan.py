@@ -59,6 +59,7 @@ class Plan(Struct, frozen=True):
 
     def id_of(self, goal: Goal) -> str:
         return self.targets[goal.target].finding.id
+
     # Functions that a longjmp or an exception can come back to from inside a state's frames.
     with_rewind: tuple[int, ...]
 

@@ -25,10 +25,8 @@ __all__ = ["Build", "BuildError", "Executable", "Recipe", "capture"]
 
 # The end of the output is kept: a build stuck in a loop must not fill the disk.
 MAX_LOG_BYTES = 8 << 20
-# C99's `inline` leaves a symbol undefined; assembly, intrinsics and coroutines may not survive code generation.
-NEEDS_INLINING = re.compile(
-    r"undefined (hidden )?(symbol|reference)|invalid operand|constraint|error in backend|due to signal"
-)
+# C99's `inline` leaves a symbol undefined, and inline assembly may need an operand that is constant only once inlined.
+NEEDS_INLINING = re.compile(r"undefined (hidden )?(symbol|reference)|invalid operand for inline asm")
 
 
 class BuildTimeoutError(BuildError):

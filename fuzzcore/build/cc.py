@@ -45,6 +45,8 @@ CODEGEN = (
     "-Wa,",
 )
 SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".cp", ".C", ".CPP", ".i", ".ii", ".s", ".S")
+# LLVM says this of every pass that the fuzzing build skips.
+SKIPPED_PASS = b"BISECT: "
 SANITIZER_SYMBOLS = (b"__asan_", b"__msan_", b"__ubsan_", b"__lsan_")
 ASSEMBLY_FILE_MISSING = ("error: Could not find incbin file '", "error: Could not find include file '")
 UNKNOWN_FLAG = ("error: unknown argument: '", "error: unknown argument '")
@@ -142,5 +144,6 @@ def _run_quietly(settings: Settings, compiler: list[str], args: list[str]) -> tu
 
 
 def _show(errors: bytes) -> None:
+    errors = b"".join(line for line in errors.splitlines(keepends=True) if not line.startswith(SKIPPED_PASS))
     with open(2, "wb", closefd=False) as stream:
         stream.write(errors)

@@ -29,7 +29,8 @@ CAPTURE_FLAGS = (
     *(f"-fno-builtin-{name}" for name in KEPT_CALLS),
 )
 # What the user's build makes is replaced anyway, and optimizing it with debug information can take minutes a file.
-SKIP_OPTIMIZER = ("-Xclang", "-disable-llvm-passes")
+# This leaves only the passes that code needs to work, such as the one for `always_inline`.
+SKIP_OPTIMIZER = ("-mllvm", "-opt-bisect-limit=0")
 # Every loop burns fuel and so cannot be vectorized; trying to, and unrolling, only costs compile time.
 OPTIMIZE = ("-O2", "-fno-unroll-loops", "-fno-vectorize", "-fno-slp-vectorize", "-fPIC", "-fno-semantic-interposition")
 # Code that reaches `__builtin_unreachable` then crashes there, instead of running into the next function.

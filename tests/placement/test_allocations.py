@@ -90,7 +90,7 @@ def test_a_dump_of_a_leak_keeps_the_first_caller_that_is_no_wrapper(build):
 
 
 def test_a_leak_at_a_closing_brace_without_code_is_placed_at_the_return(tmp_path):
-    source = "char *strdup();\nint f(void) {\n  char *p = strdup(\"\");\n  return 0;\n}\nstatic void g() {\n}\n"
+    source = 'char *strdup();\nint f(void) {\n  char *p = strdup("");\n  return 0;\n}\nstatic void g() {\n}\n'
     build = Build(tmp_path, {"a.c": source})
     allocation = State(Role.ALLOCATE, (build.at("*p ="),))
     brace = build.at("}")
