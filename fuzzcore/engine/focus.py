@@ -22,6 +22,9 @@ CANDIDATES = 48
 OWN_SLOTS = range(layout.STATE_SLOTS)
 NEAREST_SLOTS = range(OWN_SLOTS.stop, layout.COMPARE_SLOTS - 4)
 WAITING_SLOTS = range(NEAREST_SLOTS.stop, layout.COMPARE_SLOTS)
+# The channel in which a comparison counts differing bits, and the turns after which its leader counts as stuck.
+BITS_CHANNEL = 3
+STUCK_TURNS = 4
 
 
 class Focus:
@@ -44,6 +47,7 @@ class Focus:
         # The comparison in each slot, and how many slices each has had one.
         self._watched: dict[int, int] = {}
         self._turns: Counter[int] = Counter()
+        self._unstuck: set[int] = set()
         self._graph: object = None
         self.distances: list[tables.Distances] = []
         record = tables.open_record(atlas)
@@ -132,9 +136,16 @@ class Focus:
             if chosen.get(slot) != self._watched.get(slot):
                 self.leaders.pop(slot, None)
                 record["best"][slot] = layout.FAR
+            elif slot in chosen and chosen[slot] not in self._unstuck and self._is_stuck(slot):
+                # The nearest value may be a long carry away, and the input with the fewest wrong bits is gone.
+                self._unstuck.add(chosen[slot])
+                record["best"][slot, BITS_CHANNEL] = layout.FAR
             if slot in chosen:
                 record["armed"]["compares"][chosen[slot]] = layout.FIRST_SLOT + slot
         self._watched = chosen
+
+    def _is_stuck(self, slot: int) -> bool:
+        return slot in self.leaders and self.leaders[slot].picks >= STUCK_TURNS
 
     def _compares(self, edges: list[int]) -> list[int]:
         branches = dict.fromkeys(self.atlas.branch_of_edge[edges].tolist())
