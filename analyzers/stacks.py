@@ -57,7 +57,9 @@ def signature(crash: Crash, scope: Scope) -> str:
         # The stack runs out anywhere in the cycle, and inputs mix its call sites freely.
         places = sorted({f"{frame.file}:{frame.function}" for frame in calls})
     else:
-        places = [f"{frame.file}:{frame.line}:{frame.column}" for frame in frames[-DEPTH:]]
+        # What UBSan reports is a fault of one operation, whoever called it.
+        deciding = frames[-1:] if crash.recovered else frames[-DEPTH:]
+        places = [f"{frame.file}:{frame.line}:{frame.column}" for frame in deciding]
     # These classes gather unrelated errors. Within any other, the kind depends on where an access happens to land.
     mixed = crash.bug_class in (BugClass.UNDEFINED_BEHAVIOR, BugClass.ANY, BugClass.NONE)
     return " ".join([crash.kind if mixed else crash.bug_class, *places])

@@ -11,7 +11,7 @@ from analyzers.evidence import Evidence, HarnessRun, Sample, Status
 from fuzzcore.engine.vault import Proof, Vault
 
 # How long past the budget the inputs that are already suspect may still be examined.
-GRACE_SECONDS = 2.0
+GRACE_SECONDS = 0.5
 
 
 class Job(Struct, frozen=True):

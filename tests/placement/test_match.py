@@ -3,6 +3,7 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from analyzers.evidence import Status
 from analyzers.match import Scope, innermost, match, signature
@@ -212,6 +213,8 @@ def test_a_signature_ignores_how_a_bug_happens_to_show():
         return signature(crash(*args, **rest), SCOPE)
 
     assert key(BOUNDS, [5, 15, 25, 35], kind="SEGV") == key(BOUNDS, [6, 15, 25, 35, MEMCPY])
+    shifts = [replace(crash(BugClass.UNDEFINED_BEHAVIOR, [caller, 25]), recovered=True) for caller in (5, 15)]
+    assert signature(shifts[0], SCOPE) == signature(shifts[1], SCOPE)
     assert key(DEEP, [15, 25] * 20 + [45]) == key(DEEP, [25, 15] * 20)
     assert len({key(BOUNDS, [25]), key(NULL, [25]), key(BOUNDS, [26]), key(LEAK, allocate=[25]), key(BOUNDS)}) == 5
 
