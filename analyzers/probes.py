@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from analyzers.program import Function, Kind, Program
+from analyzers.program import MEMORY_CALLS, Function, Kind, Program
 
 # libstdc++'s comparisons of strings, with the positions of the arguments that are a std::string.
 _STRING = "St7__cxx1112basic_stringI"
@@ -24,7 +24,8 @@ TEXT_COMPARISONS: dict[str, tuple[int, int, int | None]] = {
     "memmem": (0, 2, 3),
 }
 # Fuel counts operations, so that it stands for time. A loop's turn costs its own, within these bounds, since one
-# turn rarely runs the whole of a long body. A call costs nothing unless the function is this long or recursive.
+# turn rarely runs the whole of a long body. A call costs nothing unless the function is this long, is recursive
+# or copies memory, whose length is charged as well.
 LOOP_FUEL = (8, 96)
 COSTLY_FUNCTION = 96
 
@@ -57,7 +58,8 @@ def compares(function: Function, library: bool) -> Iterable[int]:
 def fuel(function: Function, recursive: bool) -> dict[int, int]:
     least, most = LOOP_FUEL
     sizes = Counter(op.block for op in function.ops)
-    costs = {0: min(max(len(function.ops), least), most)} if recursive or len(function.ops) > COSTLY_FUNCTION else {}
+    costly = recursive or len(function.ops) > COSTLY_FUNCTION or any(op.callee in MEMORY_CALLS for op in function.ops)
+    costs = {0: min(max(len(function.ops), least), most)} if costly else {}
     costs.update(dict.fromkeys(function.reentries, most))
     for first, last in _loops(function).items():
         costs[first] = min(max(sum(sizes[block] for block in range(first, min(last + 1, first + most))), least), most)

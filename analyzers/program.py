@@ -4,6 +4,9 @@ from enum import IntEnum
 
 from msgspec import Struct
 
+# The calls that LLVM has intrinsics for.
+MEMORY_CALLS = ("memcpy", "memmove", "memset")
+
 
 class Kind(IntEnum):
     """What an operation can do wrong. A read or write of a plain local variable cannot, so it is no access."""

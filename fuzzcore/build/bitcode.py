@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from analyzers.program import Function, Kind, Op, Program, Unit
+from analyzers.program import MEMORY_CALLS, Function, Kind, Op, Program, Unit
 from fuzzcore.build.llvm import Llvm, Ref, connect
 from fuzzcore.build.toolchain import Toolchain
 
@@ -21,7 +21,6 @@ OPCODES = {
     Kind.OPERATOR: "And Or Xor FAdd FSub FMul FRem FCmp",
     Kind.RETURN: "Ret",
 }
-MEMORY_INTRINSICS = ("memcpy", "memmove", "memset")
 RETURNS_TWICE = frozenset({"setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp", "getcontext", "vfork"})
 # Library functions that call back: the position of the callback, and the types that it may have. `sigaction` is
 # given its handler in a structure, and `std::thread` in an object.
@@ -213,7 +212,7 @@ class _Reader:
                 return kind, "", self._type(c.LLVMGetCalledFunctionType(instruction))
             if symbol.startswith("llvm."):
                 symbol = symbol.split(".")[1]
-                return (kind, symbol) if symbol in MEMORY_INTRINSICS else (Kind.OTHER,)
+                return (kind, symbol) if symbol in MEMORY_CALLS else (Kind.OTHER,)
             return kind, symbol
         return (kind,)
 

@@ -9,8 +9,8 @@ from typing import Any
 from analyzers.checks import Check
 from analyzers.plan import Plan
 from analyzers.probes import STRING_OBJECTS, TEXT_COMPARISONS
-from analyzers.program import Function, Kind, Op, Program
-from fuzzcore.build.bitcode import MEMORY_INTRINSICS, RETURNS_TWICE
+from analyzers.program import MEMORY_CALLS, Function, Kind, Op, Program
+from fuzzcore.build.bitcode import MEMORY_CALLS, RETURNS_TWICE
 from fuzzcore.build.checks import emit_check, flagged_values, variable_size
 from fuzzcore.build.emit import Emitter
 from fuzzcore.build.llvm import Llvm, Ref
@@ -172,7 +172,7 @@ def _before_operations(emit: Emitter, body: Body, probes: Probes) -> None:
         emit.before(call).call("call", probe, c.LLVMGetCalledValue(call))
     for probe, _, call in body.each(probes["sites"]):
         emit.before(call).call("enter", probe)
-    for _, _, call in body.each((0, position) for position, op in enumerate(ops) if op.callee in MEMORY_INTRINSICS):
+    for _, _, call in body.each((0, position) for position, op in enumerate(ops) if op.callee in MEMORY_CALLS):
         for size in emit.llvm.arguments(call)[2:3]:
             if emit.llvm.bits(size) and not c.LLVMIsAConstantInt(size):
                 emit.before(call).call("bytes", size)
