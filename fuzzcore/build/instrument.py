@@ -10,7 +10,7 @@ from analyzers.checks import Check
 from analyzers.plan import Plan
 from analyzers.probes import STRING_OBJECTS, TEXT_COMPARISONS
 from analyzers.program import MEMORY_CALLS, Function, Kind, Op, Program
-from fuzzcore.build.bitcode import MEMORY_CALLS, RETURNS_TWICE
+from fuzzcore.build.bitcode import RETURNS_TWICE
 from fuzzcore.build.checks import emit_check, flagged_values, variable_size
 from fuzzcore.build.emit import Emitter
 from fuzzcore.build.llvm import Llvm, Ref
