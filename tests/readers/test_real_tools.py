@@ -118,7 +118,9 @@ def test_the_origin_of_an_uninitialized_value_is_its_allocation(tmp_path):
 @pytest.mark.parametrize("case", "oaiw")
 def test_frames_are_written_as_the_sanitizer_writes_them(program, symbolizer, case):
     def frames(text):
-        return re.findall(r"^( +#\d+) 0x\w+ (.*)", text, re.MULTILINE)
+        # Only the sanitizer reads libc's separate debug information, where that is installed.
+        found = re.findall(r"^ +#\d+ 0x\w+ (.*)", text, re.MULTILINE)
+        return [frame for frame in found if not re.search(r"libc\.so|\b(csu|nptl|signal|stdlib|assert)/", frame)]
 
     expected = frames(dump(program, case, symbolize=True))
     assert expected
