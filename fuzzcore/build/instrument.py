@@ -17,6 +17,10 @@ from fuzzcore.build.llvm import Llvm, Ref
 
 # One function's probes: for each field of the plan, the id of each probe and its operation, block or check.
 Probes = dict[str, list[tuple[int, Any]]]
+# Inlining a small loop into each of this many calls makes a function that takes minutes to optimize.
+MANY_CALLS = 256
+# The C API's LLVMAttributeFunctionIndex.
+WHOLE_CALL = 2**32 - 1
 
 
 class Body:
@@ -71,6 +75,7 @@ def instrument(emit: Emitter, program: Program, unit: int, probes: dict[int, Pro
     taken = []
     for number, mine in probes.items():
         body = Body(emit, program.functions[number])
+        _limit_inlining(emit, body)
         _after_operations(emit, body, mine)
         if mine["with_rewind"]:
             _rewind(emit, body)
@@ -97,6 +102,15 @@ def flag(emit: Emitter, function: Function, checks: Iterable[tuple[int, Check]])
             c.LLVMSetCurrentDebugLocation2(emit.builder, c.LLVMInstructionGetDebugLoc(instruction))
             c.LLVMBuildStore(emit.builder, value, slot)
             emit.call("flagged", finding, slot, emit.size_of(c.LLVMTypeOf(value)))
+
+
+def _limit_inlining(emit: Emitter, body: Body) -> None:
+    c, calls = emit.c, [op for op in body.function.ops if op.kind == Kind.CALL]
+    if len(calls) > MANY_CALLS:
+        name = b"function-inline-threshold"
+        only_trivial = c.LLVMCreateStringAttribute(emit.context, name, len(name), b"0", 1)
+        for op in calls:
+            c.LLVMAddCallSiteAttribute(body.instructions[op.index], WHOLE_CALL, only_trivial)
 
 
 def _is_aggregate(emit: Emitter, kind: Ref) -> bool:
