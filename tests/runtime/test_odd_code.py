@@ -63,3 +63,17 @@ def test_broken_ir_is_refused(lab, tmp_path):
     with refusal, rewriting(connect(Toolchain.find()), unit, tmp_path / "out.bc") as emit:
         function = next(f for f in emit.llvm.functions(emit.module) if not emit.c.LLVMIsDeclaration(f))
         emit.c.LLVMAppendBasicBlockInContext(emit.context, function, b"")
+
+
+def test_a_loop_is_not_inlined_into_each_of_hundreds_of_calls(tmp_path):
+    source = f"""char out[64];
+    static void put(int count) {{
+        while (count--) out[count] = 1; //@put
+    }}
+    int LLVMFuzzerTestOneInput(const char *data, unsigned long size) {{
+        {"put(size & 7);" * 300}
+        return 0;
+    }}"""
+    lab = Lab(tmp_path, {"fuzz.c": source}, {"put": bug("division-by-zero", "put")})
+    toolchain = Toolchain.find()
+    assert b" t put\n" in toolchain.run([toolchain.tool("llvm-nm"), lab.build.harnesses[0].path])
