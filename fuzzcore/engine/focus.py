@@ -1,7 +1,6 @@
 """One aim of one finding while it is fuzzed: its record in shared memory, and the inputs that came nearest."""
 
 import zlib
-from collections import Counter
 from itertools import islice
 
 import numpy as np
@@ -19,12 +18,10 @@ from fuzzcore.engine.state_corpus import CorpusChoice, StateCorpus
 UNKNOWN_DISTANCE = 10_000
 # How many inputs from other foci are tried under this one each time it takes over.
 CANDIDATES = 48
+ROUND_TURNS = 4
 OWN_SLOTS = range(layout.STATE_SLOTS)
 NEAREST_SLOTS = range(OWN_SLOTS.stop, layout.COMPARE_SLOTS - 4)
 WAITING_SLOTS = range(NEAREST_SLOTS.stop, layout.COMPARE_SLOTS)
-# The channel in which a comparison counts differing bits, and the turns after which its leader counts as stuck.
-BITS_CHANNEL = 3
-STUCK_TURNS = 4
 
 
 class Focus:
@@ -35,8 +32,8 @@ class Focus:
         self.ranked = Table(number=np.int64, score=np.float64, distance=np.float64, picks=np.float64)
         self.is_ranked: set[int] = set()
         self.best = (-1.0, 0)
-        # By slot: the input that came closest to failing a check, or to flipping a comparison.
-        self.leaders: dict[int, Entry] = {}
+        # By slot and channel: the input that came closest to failing a check, or to flipping a comparison.
+        self.leaders: dict[tuple[int, int], Entry] = {}
         self.states = StateCorpus(len(goal.variables), uses(Feature.STATE_PRIORITY))
         self.choice = CorpusChoice(uses(Feature.CORPUS_CHOICE))
         self.trusts_cuts = True
@@ -46,8 +43,7 @@ class Focus:
         self.furthest = np.zeros(atlas.counters, bool)
         # The comparison in each slot, and how many slices each has had one.
         self._watched: dict[int, int] = {}
-        self._turns: Counter[int] = Counter()
-        self._unstuck: set[int] = set()
+        self._turns = np.zeros(len(atlas.plan.compares), np.uint16)
         self._graph: object = None
         self.distances: list[tables.Distances] = []
         record = tables.open_record(atlas)
@@ -121,31 +117,25 @@ class Focus:
         own = self._compares([edge for edge in edges if atlas.branches[atlas.branch_of_edge[edge]][0] in functions])
         nearest = self._compares(self.blocking_edges()[: layout.COMPARE_SLOTS].tolist())
         others = atlas.blocked(self.furthest) & (record["required"][: atlas.counters] != 0)
-        waiting = np.flatnonzero(atlas.compares_before(others) & (atlas.branch_of_compare > 0)).tolist()
-        held = set(self._watched.values())
-        waiting.sort(key=lambda probe: (self._turns[probe] // 4, probe not in held))
+        candidates = np.flatnonzero(atlas.compares_before(others) & (atlas.branch_of_compare > 0))
+        # Each keeps its slot for a round of turns, and those that have had the fewest rounds are next.
+        rounds, within = np.divmod(self._turns[candidates], ROUND_TURNS)
+        waiting = candidates[np.lexsort((within == 0, rounds))][: layout.COMPARE_SLOTS].tolist()
         chosen: dict[int, int] = {}
         for slots, probes in ((OWN_SLOTS, own), (NEAREST_SLOTS, nearest), (WAITING_SLOTS, waiting)):
             wanted = list(islice((probe for probe in probes if probe not in chosen.values()), len(slots)))
             staying = {slot: self._watched[slot] for slot in slots if self._watched.get(slot) in wanted}
             coming = (probe for probe in wanted if probe not in staying.values())
             chosen |= staying | dict(zip((slot for slot in slots if slot not in staying), coming, strict=False))
-        self._turns.update(chosen.values())
+        self._turns[list(chosen.values())] += 1
         record["armed"]["compares"] = 0
         for slot in range(layout.COMPARE_SLOTS):
             if chosen.get(slot) != self._watched.get(slot):
-                self.leaders.pop(slot, None)
+                self.leaders = {key: entry for key, entry in self.leaders.items() if key[0] != slot}
                 record["best"][slot] = layout.FAR
-            elif slot in chosen and chosen[slot] not in self._unstuck and self._is_stuck(slot):
-                # The nearest value may be a long carry away, and the input with the fewest wrong bits is gone.
-                self._unstuck.add(chosen[slot])
-                record["best"][slot, BITS_CHANNEL] = layout.FAR
             if slot in chosen:
                 record["armed"]["compares"][chosen[slot]] = layout.FIRST_SLOT + slot
         self._watched = chosen
-
-    def _is_stuck(self, slot: int) -> bool:
-        return slot in self.leaders and self.leaders[slot].picks >= STUCK_TURNS
 
     def _compares(self, edges: list[int]) -> list[int]:
         branches = dict.fromkeys(self.atlas.branch_of_edge[edges].tolist())

@@ -21,8 +21,8 @@ from fuzzcore.engine.selection import Selector
 
 # Short, so that what one batch finds is soon a parent. As finds grow rare batches grow, and Python's share shrinks.
 BATCH = 2 * costs.MILLISECOND
-BATCH_GROWTH = 400
-LONGEST_BATCH = 10 * costs.MILLISECOND
+BATCH_GROWTH = 300
+LONGEST_BATCH = 16 * costs.MILLISECOND
 FEWEST_MUTANTS = 8
 # A mutant is cut once it costs this many times its parent, plus the allowance.
 SLOWDOWN = 4

@@ -174,7 +174,7 @@ STRUCTURES: dict[str, dict[str, str]] = {
         "input": "u4",
         "news": "u4",
         "variables": "u8",  # those of the focus that the run wrote
-        "closer": "u8",  # the slots that it improved
+        "closer": "u8 CHANNELS",  # for each channel, the slots that it improved
         "trip_count": "u4",
         "trips": "u4 TRIPS",
         "counters": "u1 COUNTERS",

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count as counter
 from typing import NamedTuple
 
@@ -142,7 +142,8 @@ class Runner:
         return len(self.corpus), len(self.focus.states) if self.focus else 0
 
     def _read(self, slot: Array, runs: int) -> Kept:
-        index, news, variables, closer, trip_count, trips, counters = slot.item()
+        index, news, variables, masks, trip_count, trips, counters = slot.item()
+        closer = tuple(_set_bits(masks)) if news & News.CLOSER else ()
         index = min(index, max(runs - 1, 0))
         result = self.executor.results[index]
         cost = min(max(int(result["cost"]), layout.BASE_COST), UNLIMITED)
@@ -181,8 +182,8 @@ class Runner:
             focus.trusts_cuts = False
             self.set_focus(focus)
         if focus and kept.closer:
-            focus.leaders.update((slot, entry) for slot in range(layout.SLOTS) if kept.closer >> slot & 1)
-        has_headroom = kept.closer >> layout.COMPARE_SLOTS > 0
+            focus.leaders.update(dict.fromkeys(kept.closer, entry))
+        has_headroom = any(slot >= layout.COMPARE_SLOTS for slot, _ in kept.closer)
         if kept.outcome == Outcome.SLOW and news & News.EDGE:
             self.postpone(entry.data, fuel)
             entry.cost = entry.mutant_cost = min(entry.cost, UNFINISHED_COST)
@@ -201,3 +202,8 @@ class Runner:
         if news & NEW_GROUND or has_headroom:
             self.suspects.queue_if_reaching(entry)
         return further or has_headroom
+
+
+def _set_bits(masks: Array) -> Iterator[tuple[int, int]]:
+    for channel, mask in enumerate(masks.tolist()):
+        yield from ((slot, channel) for slot in range(mask.bit_length()) if mask >> slot & 1)

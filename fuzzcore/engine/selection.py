@@ -46,8 +46,9 @@ class Selector:
     def pick(self, focus: Focus, required: Array) -> Pick:
         chance = self.random.random
         if focus.leaders:
-            slot, leader = min(focus.leaders.items(), key=lambda item: _leader_turns(*item))
-            if chance() * (1 + _leader_turns(slot, leader) / 4) < LEADER_SHARE:
+            turns = {leader: _leader_turns(slot, leader) for (slot, _), leader in sorted(focus.leaders.items())}
+            leader = min(turns, key=turns.__getitem__)
+            if chance() * (1 + turns[leader] / 4) ** 0.5 < LEADER_SHARE:
                 return Pick(leader)
         if focus.states and chance() > focus.choice.probability:
             return Pick(focus.states.pick(self.random), from_states=True)

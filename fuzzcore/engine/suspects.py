@@ -29,7 +29,8 @@ class Kept(NamedTuple):
     reached: int
     depth: int
     variables: int
-    closer: int
+    # Each slot and channel in which it is the new best.
+    closer: tuple[tuple[int, int], ...]
     trips: tuple[int, ...]
 
 

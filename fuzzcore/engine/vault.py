@@ -1,5 +1,6 @@
 """What a campaign writes as it goes, so that nothing found is lost and other jobs can share it."""
 
+import functools
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -81,8 +82,9 @@ class Vault:
         self.out, self._proofs = out, run / "proofs"
         self._seen: set[str] = set()
         self._kept: set[Path] = set()
+        self.corpus = functools.cache(self._corpus)
 
-    def corpus(self, harness: str) -> Path:
+    def _corpus(self, harness: str) -> Path:
         name = re.sub(r"[^\w.-]+", "_", harness, flags=re.ASCII).strip("._")[:40]
         return self.out / CORPUS / f"{name}-{digest(harness)[:8]}"
 

@@ -14,7 +14,7 @@ typedef uint64_t words __attribute__((vector_size(LANES), aligned(1), may_alias)
 
 struct verdict {
   uint32_t news, chunk_count;
-  uint64_t variables, closer;
+  uint64_t variables, closer[CHANNELS];
   uint8_t outcome, level;
   bool furthest;
   uint32_t *chunks;
@@ -154,7 +154,7 @@ static uint32_t closeness_news(struct verdict *verdict, uint64_t wanted, bool co
         continue;
       bool guides = FOCUS->guiding >> slot & 1;
       improved |= guides;
-      verdict->closer |= (uint64_t)guides << slot;
+      verdict->closer[channel] |= (uint64_t)guides << slot;
       if (commit || !guides)
         FOCUS->best[slot][channel] = __vf.best[slot][channel];
     }
@@ -222,7 +222,7 @@ static void keep(const struct verdict *verdict) {
   kept->input = __vf.run.input;
   kept->news = verdict->news;
   kept->variables = verdict->variables;
-  kept->closer = verdict->closer;
+  memcpy(kept->closer, verdict->closer, sizeof kept->closer);
   kept->trip_count = __vf.run.trip_count;
   memcpy(kept->trips, __vf.trips, sizeof kept->trips);
   memcpy(kept->counters, counters, MIN(vf_shared->counters, COUNTERS));
