@@ -38,7 +38,6 @@ def capture(
     folder: Path,
     toolchain: Toolchain,
     flags: Sequence[str],
-    link_flags: Sequence[str] = (),
     sanitizer: str | None = None,
 ) -> Build:
     """Build `recipe` in `folder`, which is cleared first. `flags` end every compiler command; `sanitizer` is a name.
@@ -62,7 +61,7 @@ def capture(
             with _building_for(folder, workspace.root):
                 copy_tree(source, workspace.tree, exclude, leftovers.configuration | omit)
                 disarm(workspace.tree, source, files, leftovers)
-                workspace.prepare(toolchain, flags, link_flags)
+                workspace.prepare(toolchain, flags)
                 environment = workspace.environment(recipe.command, flags, sanitizer, jobs)
                 _run(recipe, workspace, toolchain, environment, deadline)
             return _collect(recipe, workspace, toolchain)

@@ -68,7 +68,7 @@ def _probe(settings: Settings, compiler: list[str], args: list[str]) -> int:
     """Answer without sanitizers, whose runtimes define functions that libc lacks, unless a library needs them."""
     status, errors = _run_quietly(settings, compiler, args)
     if status and any(symbol in errors for symbol in SANITIZER_SYMBOLS):
-        return wrapper.run(settings, compiler, [*args, *settings.flags, *settings.link_flags])
+        return wrapper.run(settings, compiler, [*args, *settings.flags])
     _show(errors)
     return status
 
@@ -77,7 +77,7 @@ def _compile(settings: Settings, compiler: list[str], args: list[str], ours: lis
     if not ASKS_FOR_STRICTNESS.isdisjoint(args):
         compiler = [*compiler, *STILL_FATAL]
     args = _without(args, FATAL_WARNINGS)
-    ours = [*ours, *EVERY_UNIT, *settings.flags, *settings.link_flags]
+    ours = [*ours, *EVERY_UNIT, *settings.flags]
     codegen = wrapper.join_response(_codegen(args))
     os.environb[wrapper.CODEGEN_VARIABLE.encode()] = codegen
     while True:

@@ -80,7 +80,7 @@ class Workspace:
         src = self.tree if is_src else self.tree.parent
         return {"SRC": str(src), "OUT": str(self.out), "WORK": str(self.root / "work")}
 
-    def prepare(self, toolchain: Toolchain, flags: Sequence[str], link_flags: Sequence[str]) -> None:
+    def prepare(self, toolchain: Toolchain, flags: Sequence[str]) -> None:
         """Make everything around the copied tree."""
         for name in ("out", "work", "units", "links", "bin", "lib", "tmp"):
             (self.root / name).mkdir()
@@ -97,7 +97,6 @@ class Workspace:
         settings.compilers = {"c": toolchain.clang, "c++": toolchain.clangxx}
         settings.linker, settings.linker_wrapper = toolchain.tool("ld.lld"), str(self.root / "bin" / "ld.lld")
         settings.flags = [RECOVERABLE, *flags, *(f"-fdebug-prefix-map={old}={new}" for old, new in prefixes.items())]
-        settings.link_flags = list(link_flags)
         has_libcxx = any(Path(prefix, "include/c++/v1/vector").exists() for prefix in (toolchain.prefix, "/usr"))
         settings.unavailable = [] if has_libcxx else list(LIBCXX_FLAGS)
         settings.engine, settings.units = str(self.engine), str(self.units)

@@ -28,7 +28,6 @@ class Settings:
     linker: str
     linker_wrapper: str
     flags: list[str]
-    link_flags: list[str]
     unavailable: list[str]
     engine: str
     units: str
