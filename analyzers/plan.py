@@ -57,8 +57,11 @@ class Plan(Struct, frozen=True):
     with_locals: tuple[int, ...]
     with_fill: tuple[int, ...]
 
+    def target_of(self, goal: Goal) -> Target:
+        return self.targets[goal.target]
+
     def id_of(self, goal: Goal) -> str:
-        return self.targets[goal.target].finding.id
+        return self.target_of(goal).finding.id
 
     # Functions that a longjmp or an exception can come back to from inside a state's frames.
     with_rewind: tuple[int, ...]

@@ -64,7 +64,7 @@ def still_failing(run: Run, setup: Setup, lost: Sequence[tuple[Verdict, Stored]]
             toolchain, folder = Toolchain.find(), run.folder / f"build-{sanitizer}"
             run.progress.note("building once more, to try the reproducers of findings that are no longer reported")
             build = sanitizers.capture_sanitized(run.recipe, folder, toolchain, sanitizer, flags)
-            targets = [setup.plan.targets[goal.target] for goal in setup.plan.goals]
+            targets = [setup.plan.target_of(goal) for goal in setup.plan.goals]
             builds[sanitizer] = sanitizers.finish(build, sanitizer, targets, lambda *_: (), toolchain)
     return {
         stored.id: any(_is_like(crash, verdict, stored) for crash in _run(setup, builds, stored, run.folder))

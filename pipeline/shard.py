@@ -103,7 +103,7 @@ def _read_inputs(run: Run, setup: Setup) -> list[Given]:
 
 def _priorities(run: Run, setup: Setup) -> dict[str, float]:
     before, now = history.earlier_code(run), history.code(setup)
-    findings = (setup.plan.targets[goal.target].finding for goal in setup.plan.goals)
+    findings = (setup.plan.target_of(goal).finding for goal in setup.plan.goals)
     return {
         f.id: BOOST ** ((f.origin != Origin.ANALYZER) + (f.id not in before) + (before.get(f.id) != now[f.id]))
         for f in findings

@@ -90,7 +90,7 @@ def compile_address(run: Run) -> bool:
 
 def sanitize(run: Run, sanitizer: Sanitizer) -> Sanitized:
     planned = load(run.result("plan"), Plan)
-    targets = [planned.targets[goal.target] for goal in planned.goals]
+    targets = [planned.target_of(goal) for goal in planned.goals]
     deciding = planned.targets if sanitizer == Sanitizer.ADDRESS else targets
     build = compile_with(run, sanitizer, [target.finding for target in deciding]) if targets else None
     if build is None:

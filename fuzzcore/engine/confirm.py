@@ -11,7 +11,6 @@ from analyzers.evidence import Status
 from analyzers.match import Scope, innermost, match, signature
 from analyzers.model import BugClass, Crash, Origin
 from analyzers.plan import Goal
-from analyzers.target import Target
 from fuzzcore.build.sanitizers import Sanitizer
 from fuzzcore.engine.atlas import Atlas
 from fuzzcore.engine.conditions import Conditions
@@ -50,7 +49,7 @@ class Confirmer:
         self._scopes = {name: Scope(files, build.runtime_functions) for name, build in setup.sanitized.items()}
         self._goals_at: dict[tuple[str | None, int | None], list[Goal]] = defaultdict(list)
         for goal in self.plan.goals:
-            spans = (span for state in self.target(goal).states for span in state.places[-1].spans)
+            spans = (span for state in self.plan.target_of(goal).states for span in state.places[-1].spans)
             for line in {(span.file, line) for span in spans for line in range(span.line, span.end_line + 1)}:
                 self._goals_at[line].append(goal)
 
@@ -67,12 +66,9 @@ class Confirmer:
         for sanitizer in self._scopes:
             self.sanitized.prepare(Conditions(sanitizer, allocation_cap=allocation_cap), sorted(symbols))
 
-    def target(self, goal: Goal) -> Target:
-        return self.plan.targets[goal.target]
-
     def conditions(self, goal: Goal, nth: int, allocation_cap: int) -> Conditions:
         """Under which a finding can show. With an `nth` of 0 no allocation is made to fail."""
-        target = self.target(goal)
+        target = self.plan.target_of(goal)
         finding, fails = target.finding, bool(nth and target.failed_allocation)
         unwritten = finding.bug_class == BugClass.UNINITIALIZED
         return Conditions(
@@ -90,8 +86,8 @@ class Confirmer:
         goals = {goal.target: goal for line in lines for goal in self._goals_at.get(line, ())}
         claims, explained = [], set()
         for _, goal in sorted(goals.items()):
-            if self._applies(goal, conditions) and (found := match(self.target(goal), report.crashes, scope)):
-                claims.append(Claim(goal, found.status, self.target(goal).finding.id))
+            if self._applies(goal, conditions) and (found := match(self.plan.target_of(goal), report.crashes, scope)):
+                claims.append(Claim(goal, found.status, self.plan.id_of(goal)))
                 explained.add(innermost(found.crash, scope))
         others = (crash for crash in self._plain(report, conditions) if innermost(crash, scope) not in explained)
         return claims + [Claim(None, None, self._crash_id(crash, conditions)) for crash in others]
@@ -101,12 +97,10 @@ class Confirmer:
         goal, status = claim.goal, claim.status
         if goal and status and not self.witness.agrees(goal, status, data, conditions):
             return None
-        report, held = Report(()), 0
-        while held < FRESH_RUNS:
+        for _ in range(FRESH_RUNS):
             report = self.sanitized.fresh(data, conditions, timeout)
             if claim not in self.claims(report, conditions):
                 return None
-            held += 1
             if conditions.allocation_cap and not report.refused:
                 # The cap played no part, so the remaining runs are made without it.
                 conditions = replace(conditions, allocation_cap=0)
@@ -125,19 +119,19 @@ class Confirmer:
 
     def _crash_id(self, crash: Crash, conditions: Conditions) -> str:
         scope = self._scopes[conditions.sanitizer]
-        if conditions.patience and crash.kind == "ABRT":
+        if _timed_out(crash, conditions):
             # A loop is stopped at a different line, and in a different callee, each time.
             return f"crash-{digest('timeout', self.run)[:12]}"
         return f"crash-{digest(signature(crash, scope))[:12]}"
 
     def proof(self, claim: Claim, data: bytes, conditions: Conditions, report: Report) -> Proof:
         scope = self._scopes[conditions.sanitizer]
-        found = match(self.target(claim.goal), report.crashes, scope) if claim.goal else None
+        found = match(self.plan.target_of(claim.goal), report.crashes, scope) if claim.goal else None
         plain: Sequence[Crash] = [
             c for c in self._plain(report, conditions) if self._crash_id(c, conditions) == claim.id
         ]
         crash = found.crash if found else plain[0]
-        timed_out = bool(conditions.patience) and crash.kind == "ABRT"
+        timed_out = _timed_out(crash, conditions)
         return Proof(
             id=claim.id,
             harness=self.run,
@@ -152,3 +146,8 @@ class Confirmer:
             seconds=0.0,
             executions=0,
         )
+
+
+def _timed_out(crash: Crash, conditions: Conditions) -> bool:
+    """A run that outlasts our patience is aborted, so that the sanitizer says where it was."""
+    return bool(conditions.patience) and crash.kind == "ABRT"

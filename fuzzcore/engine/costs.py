@@ -15,3 +15,8 @@ SANITIZER_START = 20 * MILLISECOND
 SANITIZER_RUN = 10 * MICROSECOND
 # An unoptimized sanitizer build against the fuzzing build.
 SANITIZER_SLOWDOWN = 12
+
+
+def sanitized(cost: int) -> int:
+    """What a run of this cost takes on a sanitizer build."""
+    return cost * SANITIZER_SLOWDOWN + SANITIZER_RUN

@@ -98,7 +98,7 @@ class Fuzzer:
         return any(progress)
 
     def _set_failing(self, goal: Goal, nth: int) -> None:
-        self.shared["fail_nth"] = nth if self.atlas.plan.targets[goal.target].failed_allocation else 0
+        self.shared["fail_nth"] = nth if self.atlas.plan.target_of(goal).failed_allocation else 0
 
     def _fuel(self, parent: Entry) -> int:
         return SLOWDOWN * parent.cost + ALLOWANCE if self.uses(Feature.SLOW_CUTS) else costs.SEED
@@ -176,7 +176,7 @@ class Fuzzer:
         """Give the sanitizer some of the last batch's runs that reached the focus, though they showed nothing new."""
         results, conditions = self.runner.results, self.runner.suspects.conditions(focus.goal)
         chosen = np.flatnonzero((results["arrived"] != 0) & (results["outcome"] <= Outcome.CUT))[:SAMPLED]
-        price = (results["cost"][chosen] * costs.SANITIZER_SLOWDOWN + costs.SANITIZER_RUN).cumsum()
+        price = np.cumsum([costs.sanitized(cost) for cost in results["cost"][chosen].tolist()])
         per_run = not self.executor.executable.is_harness or conditions.failing
         affordable = (
             int(self.referee.credit // costs.SANITIZER_FORK) if per_run else price.searchsorted(self.referee.credit)

@@ -71,7 +71,7 @@ class Referee:
             for suspect in reversed(self._queue):
                 if suspect.conditions == conditions and (everything or price < self.credit):
                     batch.append(suspect)
-                    price += _price(suspect)
+                    price += costs.sanitized(suspect.cost)
             taken = set(map(id, batch))
             self._queue = deque((suspect for suspect in self._queue if id(suspect) not in taken), maxlen=QUEUE)
             self.credit -= self._screen(batch)
@@ -90,7 +90,7 @@ class Referee:
             return 0
         longest = max(suspect.cost for suspect in suspects) * 4 * costs.SANITIZER_SLOWDOWN / costs.SECOND
         timeout, before = min(max(longest, MIN_TIMEOUT), sanitized.limits.run), self._overheads()
-        price = sum(map(_price, suspects))
+        price = sum(costs.sanitized(suspect.cost) for suspect in suspects)
         should_stop = bool if whatever_happens else self.ledger.must_abandon
         reports = list(sanitized.screen([suspect.data for suspect in suspects], conditions, timeout, should_stop))
         price += self._overheads() - before
@@ -129,7 +129,3 @@ class Referee:
         sanitized = self.confirmer.sanitized
         waits = int(sanitized.timeouts * MIN_TIMEOUT * costs.SECOND)
         return sanitized.forks * costs.SANITIZER_FORK + sanitized.starts * costs.SANITIZER_START + waits
-
-
-def _price(suspect: Suspect) -> int:
-    return suspect.cost * costs.SANITIZER_SLOWDOWN + costs.SANITIZER_RUN

@@ -33,7 +33,7 @@ class Pursuit:
 
     def next_focus(self, status: Status | None) -> Focus:
         """Once the bug has shown through other callers, the line alone has nothing more to give."""
-        leak = self.atlas.plan.targets[self.goal.target].finding.bug_class == BugClass.LEAK
+        leak = self.atlas.plan.target_of(self.goal).finding.bug_class == BugClass.LEAK
         choices = aims(self.goal.aim, self.atlas.graph, leak)
         turn = TURNS[self.turns % len(TURNS)]
         number = 0 if turn < 0 and status == Status.OTHER_PATH else min(turn % len(choices), turn % 3)

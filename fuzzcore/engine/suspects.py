@@ -58,7 +58,7 @@ class Suspects:
         accesses = (plan.checks[probe].op for probe in goal.checks if plan.checks[probe].measure == Measure.ACCESS)
         callees = (functions[function].ops[op] for function, op in accesses)
         handed_on = any(op.kind == Kind.CALL and op.callee not in BUFFERS | STRING_COPIES for op in callees)
-        return handed_on and Fault.BOUNDS in faults(plan.targets[goal.target])
+        return handed_on and Fault.BOUNDS in faults(plan.target_of(goal))
 
     def plain(self) -> Conditions:
         return Conditions(allocation_cap=self.allocation_cap)

@@ -42,7 +42,7 @@ def check_slots(goal: Goal) -> dict[int, int]:
 
 def write_states(record: Array, atlas: Atlas, goal: Goal, aim: Aim) -> None:
     """What the runtime needs to follow a run through the states, and to check the operations at their end."""
-    target, uses, armed = atlas.plan.targets[goal.target], atlas.setup.uses, record["armed"]
+    target, uses, armed = atlas.plan.target_of(goal), atlas.setup.uses, record["armed"]
     roles, wanted = [pattern.role for pattern in aim], faults(target)
     leaks = target.finding.bug_class == BugClass.LEAK
     binds = leaks or uses(Feature.OBJECT_BINDING)
@@ -79,7 +79,7 @@ def write_routes(record: Array, atlas: Atlas, goal: Goal, aim: Aim) -> list[Dist
     """Required code and cuts, which depend on the call graph. Returns the distances to each state."""
     graph, uses = atlas.graph, atlas.setup.uses
     routes = [route(pattern.frames, graph) for pattern in aim]
-    open_ended = is_open_ended(atlas.plan.targets[goal.target])
+    open_ended = is_open_ended(atlas.plan.target_of(goal))
     record["armed"]["cuts"] = record["required"] = 0
     record["required"][: len(atlas.plan.lines)] = 0xFF
     for state, steps in enumerate(routes):

@@ -36,7 +36,7 @@ class Watch:
         for goal in goals:
             for probe in goal.checks:
                 self.goals_of[probe].append(goal)
-                self._wanted[probe] |= faults(self.atlas.plan.targets[goal.target])
+                self._wanted[probe] |= faults(self.atlas.plan.target_of(goal))
         self.write()
 
     def mark_fatal(self, goal: Goal, tripped: Collection[int]) -> None:
@@ -45,7 +45,7 @@ class Watch:
         for probe in set(goal.checks).intersection(tripped):
             (function, op), measure = plan.checks[probe].op, plan.checks[probe].measure
             if measure in (Measure.ACCESS, Measure.DIVISOR) and functions[function].ops[op].kind != Kind.CALL:
-                self._fatal[probe] |= faults(plan.targets[goal.target]) & CERTAIN
+                self._fatal[probe] |= faults(plan.target_of(goal)) & CERTAIN
         self.write()
 
     def rebalance(self, spent: int) -> None:

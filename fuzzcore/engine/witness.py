@@ -26,7 +26,7 @@ class Witness:
             self._executor.close()
 
     def agrees(self, goal: Goal, status: Status, data: bytes, conditions: Conditions) -> bool:
-        bug_class = self.atlas.plan.targets[goal.target].finding.bug_class
+        bug_class = self.atlas.plan.target_of(goal).finding.bug_class
         if bug_class == BugClass.LEAK:
             # LSan names only the allocation. The object must also have been live when the line that loses it ran.
             return bool(self._run(goal, status, data, conditions, layout.FILL)["tripped"])
