@@ -13,6 +13,7 @@ from benchmarks.compare.peer import Campaign, Peer, SavedCrash, asan_options, bu
 from fuzzcore.build.toolchain import Toolchain
 
 REDIRECT = Path(__file__).with_name("cmplog_redirect.c")
+SKIP_REPORT = Path(__file__).with_name("skip_report.c")
 # AFL++ starts its clock after it has calibrated the seeds, and checks it only between stages.
 OVERRUN_SECONDS = 10
 ENVIRONMENT = {
@@ -53,7 +54,9 @@ class Afl(Peer):
         return f"AFL++ {own[1] if own else 'of unknown version'} on Clang {clang[1] if clang else 'of unknown version'}"
 
     def build(self, case: Case, folder: Path) -> float:
-        redirect = Toolchain.find().compile_cached(REDIRECT, ["-c", "-O2", "-fPIC"])
+        redirect, skip_report = (
+            Toolchain.find().compile_cached(source, ["-c", "-O2", "-fPIC"]) for source in (REDIRECT, SKIP_REPORT)
+        )
         tools = {
             "CC": str(self._programs / "afl-clang-fast"),
             "CXX": str(self._programs / "afl-clang-fast++"),
@@ -61,6 +64,7 @@ class Afl(Peer):
             "AFL_PATH": str(self._driver.parent),
         }
         main = {**tools, "AFL_LLVM_DICT2FILE": str(folder / "strings.dict")}
+        main["LIB_FUZZING_ENGINE"] += f" {skip_report}"
         if not self._cmplog:
             return build_copy(case, folder / "main", sanitizer_flags(case), main)
         main["LIB_FUZZING_ENGINE"] += f" {redirect}"
