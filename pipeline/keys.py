@@ -22,7 +22,7 @@ Stamp = tuple[int, int]
 
 
 class Outside(Struct):
-    """The compiled files that lie outside the source tree. `epoch` is replaced when one of them has changed."""
+    """What the build read from outside the source tree. `epoch` is replaced when one of them has changed."""
 
     epoch: str = ""
     stamps: dict[str, Stamp] = {}

@@ -47,7 +47,7 @@ def capture_build(run: Run) -> Captured:
     toolchain = Toolchain.find()
     build = capture_for_fuzzing(run.recipe, run.build_folder("fuzzing"), toolchain)
     program = read_program([Path(path) for _, path in sorted(build.units.items())], toolchain)
-    keys.note_outside_files(run.config, run.store, program.files)
+    keys.note_outside_files(run.config, run.store, (*program.files, *build.outside))
     return Captured(build, program)
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from fuzzcore import sandbox
 from fuzzcore.build.command import parse_run
-from fuzzcore.build.model import Build, BuildError, Executable, Recipe
+from fuzzcore.build.model import Build, BuildError, Recipe
 from fuzzcore.build.stale import disarm, find_leftovers
 from fuzzcore.build.toolchain import Toolchain, is_plain, plain_folder, tail
 from fuzzcore.build.trace import Tracer
@@ -20,8 +20,6 @@ from fuzzcore.build.tree import MARKER, copy_tree, list_files, remove_tree
 from fuzzcore.build.workspace import Workspace, redact
 from fuzzcore.build.wrapper import split_response
 from fuzzcore.files import digest
-
-__all__ = ["Build", "BuildError", "Executable", "Recipe", "capture"]
 
 # The end of the output is kept: a build stuck in a loop must not fill the disk.
 MAX_LOG_BYTES = 8 << 20
@@ -168,6 +166,18 @@ def _collect(recipe: Recipe, workspace: Workspace, toolchain: Toolchain) -> Buil
             unit: tuple(split_response(path.with_suffix(".flags").read_bytes().decode(errors="replace")))
             for unit, path in units.items()
         },
+        outside=_outside(workspace, tracer.linked),
+    )
+
+
+def _outside(workspace: Workspace, linked: set[str]) -> tuple[str, ...]:
+    """A relative path starts in the copy, and what it leads to through links counts as part of the source."""
+    with workspace.headers.open("rb") as listing:
+        read = linked.union(os.fsdecode(line.removesuffix(b"\n")) for line in set(listing))
+    workspace.headers.unlink()
+    folder = workspace.root.resolve()
+    return tuple(
+        sorted(path for path in read if os.path.isabs(path) and not Path(path).resolve().is_relative_to(folder))
     )
 
 

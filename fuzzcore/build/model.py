@@ -40,3 +40,4 @@ class Build(Struct, frozen=True):
     units: dict[str, str]  # digest -> the unit's unoptimized bitcode
     harnesses: tuple[Executable, ...]
     codegen: dict[str, tuple[str, ...]] = {}  # digest -> flags that compiling the bitcode needs and it does not hold
+    outside: tuple[str, ...] = ()  # the headers and libraries that it read from outside its folder

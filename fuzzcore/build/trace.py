@@ -29,10 +29,11 @@ MAX_SUGGESTIONS = 8
 
 
 class Tracer:
-    """Traces the harnesses of one finished build, and remembers which recorded links they need."""
+    """Traces the harnesses of one finished build, and remembers which recorded links and files they need."""
 
     def __init__(self, workspace: Workspace, toolchain: Toolchain) -> None:
         self.needed_links: set[str | None] = set()
+        self.linked: set[str] = set()
         self._workspace = workspace
         self._root = workspace.root.resolve()
         self._relinker = Relinker(self._root, toolchain, {})
@@ -98,6 +99,7 @@ class Tracer:
                 binary = binaries[index] = self._ours(binary.path) or binary
             link = Link.read(self._root, str(binary.link))
             prebuilt.update(_prebuilt_inputs(link))
+            self.linked.update(f"/{path}" for path in link.inputs)
             for name in binary.needed:
                 if name in seen or SYSTEM_RUNTIME.fullmatch(name):
                     continue

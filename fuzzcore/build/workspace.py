@@ -70,6 +70,11 @@ class Workspace:
         return self.root / "build.log"
 
     @property
+    def headers(self) -> Path:
+        """Where clang lists every header that it reads."""
+        return self.root / "headers"
+
+    @property
     def engine(self) -> Path:
         return self.root / "lib" / "libFuzzingEngine.a"
 
@@ -102,6 +107,7 @@ class Workspace:
         settings.engine, settings.units = str(self.engine), str(self.units)
         settings.links, settings.temporary = str(self.root / "links"), str(self.root / "tmp")
         settings.save(str(self.root / "settings"))
+        self.headers.touch()
         self._write_wrappers()
         self._write_engine(toolchain, flags)
 
@@ -127,6 +133,8 @@ class Workspace:
             "ARCHITECTURE": platform.machine(),
             "MAKEFLAGS": f"-j{jobs}",
             "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs),
+            "CC_PRINT_HEADERS": "1",
+            "CC_PRINT_HEADERS_FILE": str(self.headers),
             "CCACHE_DISABLE": "1",  # a cached object would bypass the wrapper
             "GIT_CEILING_DIRECTORIES": str(self.root),  # the output folder may lie in the user's repository
         }

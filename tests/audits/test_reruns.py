@@ -3,14 +3,16 @@
 import json
 import os
 import shutil
+import subprocess
 from types import SimpleNamespace
 
 import pytest
 
+from fuzzcore.build.toolchain import Toolchain
 from fuzzcore.engine import vault
 from fuzzcore.files import digest
 from pipeline.render.statuses import NO_LONGER_REPORTED
-from tests.audits.support import ENTRY, HEADERS, Project, statuses
+from tests.audits.support import BUILD, ENTRY, HEADERS, Project, statuses
 from tests.support import ROOT, vouchfuzz, write_files
 
 FIX = "(int parts) {", "(int parts) { if (!parts) return 0;"
@@ -103,6 +105,25 @@ def test_the_last_finding_is_fixed_when_its_report_comes_back_empty(tmp_path):
     project.analyze()
     done = project.audit()
     assert (done.status, [gone["id"] for gone in done.verdicts["no_longer_reported"]]) == (0, [finding["id"]])
+
+
+def test_a_header_or_prebuilt_library_outside_the_tree_is_part_of_the_build(tmp_path):
+    def install(name, text):
+        write_files(tmp_path / "usr", {name: text})
+        if name.endswith(".c"):
+            subprocess.run([*Toolchain.find().clang, "-c", name], cwd=tmp_path / "usr", check=True)
+            subprocess.run(["ar", "r", "libbase.a", "base.o"], cwd=tmp_path / "usr", check=True)
+
+    line = "sink = 1 / (base() + OFFSET); //! validated division-by-zero"
+    source = f"{HEADERS}#include <offset.h>\nvolatile int sink;\nint base(void);\n{ENTRY} {{\n {line}\n return 0;\n}}"
+    project = Project(tmp_path, {"fuzz.c": source}, build=f"{BUILD} -isystem {tmp_path}/usr -L{tmp_path}/usr -lbase")
+    install("base.c", "int base(void) { return 0; }")
+    install("offset.h", "#define OFFSET 0\n")
+    assert statuses(project.audit().findings) == ["validated"]
+    install("offset.h", "#define OFFSET 1\n")
+    assert statuses(project.audit().findings) == ["reached"]
+    install("base.c", "int base(void) { return -1; }")
+    assert statuses(project.audit().findings) == ["validated"]
 
 
 def test_a_rerun_builds_nothing_and_clears_what_adds_nothing(parser):

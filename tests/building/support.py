@@ -7,7 +7,8 @@ from pathlib import Path
 
 import psutil
 
-from fuzzcore.build.capture import Recipe, capture
+from fuzzcore.build.capture import capture
+from fuzzcore.build.model import Recipe
 from fuzzcore.build.relink import relink
 from fuzzcore.build.toolchain import Toolchain
 from tests.support import write_files

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from analyzers.errors import InputError
-from fuzzcore.build.capture import BuildError
+from fuzzcore.build.model import BuildError
 from fuzzcore.build.toolchain import Toolchain
 from tests.building.support import (
     ASAN,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from fuzzcore.build.capture import BuildError
+from fuzzcore.build.model import BuildError
 from fuzzcore.build.relink import relink
 from fuzzcore.build.toolchain import Toolchain
 from tests.building.support import WORDY, build, printed, recompiled, relink_with_new_word

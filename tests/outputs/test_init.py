@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from analyzers.errors import InputError
-from fuzzcore.build.capture import Recipe, capture
+from fuzzcore.build.capture import capture
+from fuzzcore.build.model import Recipe
 from fuzzcore.build.toolchain import Toolchain
 from pipeline import config
 from pipeline.init import init
