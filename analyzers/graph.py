@@ -15,7 +15,7 @@ from analyzers.shortest import NO_PATH, Arcs, Numbers, closure, columns
 
 ENTRY_POINTS = ("main", "LLVMFuzzerTestOneInput", "LLVMFuzzerInitialize")
 # A program that calls one of these can run any function that it exports.
-LOOKUPS = frozenset({"dlsym", "dlvsym"})
+LOOKUPS = frozenset({"dlsym", "dlvsym", "lt_dlsym", "g_module_symbol"})
 # Tables of the functions that lead to one target. Findings come sorted by place, so recent ones are asked for again.
 CACHED_TARGETS = 128
 

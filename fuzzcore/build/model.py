@@ -27,7 +27,7 @@ class Executable(Struct, frozen=True):
     path: str
     env: dict[str, str]
     units: tuple[str, ...]  # those of `libraries` too
-    libraries: tuple[str, ...]  # the project's shared libraries that it needs
+    libraries: tuple[str, ...]  # the project's shared libraries that it needs or may load
     prebuilt: tuple[str, ...]  # names of what it links that our compiler did not make, less the system's runtime
     is_harness: bool  # its `main` is that of standalone.c
 

@@ -22,6 +22,8 @@ SYSTEM_RUNTIME = re.compile(
     r"(lib(c|m|mvec|m-[\d.]+|dl|rt|util|resolv|pthread|(c|pthread)_nonshared|stdc\+\+(fs)?|supc\+\+|c\+\+(abi)?|unwind"
     r"|gcc(_s|_eh)?|atomic|FuzzingEngine)|(lib)?clang_rt\..*|ld-linux.*|[A-Za-z]?crt\w*)\.(so[.\d]*|a|o)"
 )
+# The first is part of libtool's `lt_dlopen` too.
+LOADERS = re.compile(rb"dlopen|g_module_open")
 LIBTOOL_SCRIPT = re.compile(rb"temporary wrapper script for (\S+)")
 USE_OUR_COMPILERS = "Have the build use $CC and $CXX, or call the compiler by a name such as cc, with no folder."
 # How many of the build's programs an error message offers instead of a missing one.
@@ -44,12 +46,13 @@ class Tracer:
         binary = self._ours(program)
         if binary is None:
             raise BuildError(f"{command.program} was not linked by our compilers. {USE_OUR_COMPILERS}")
-        binaries, folders, prebuilt = self._with_libraries(binary)
-        found = [mark for each in binaries for mark in each.marks]
-        units = tuple(dict.fromkeys(mark for mark in found if (self._workspace.units / f"{mark}.bc").exists()))
+        binaries, folders, prebuilt = self._with_libraries([binary])
+        if plugins := self._plugins(binaries):
+            binaries, folders, prebuilt = self._with_libraries([binaries[0], *plugins])
+        units = tuple(self._units(binaries))
         if not units:
             raise BuildError(f"{command.program} holds no code from our compilers. {USE_OUR_COMPILERS}")
-        self.needed_links |= {*found, *(each.link for each in binaries)}
+        self.needed_links |= {link for each in binaries for link in (each.link, *each.marks)}
 
         tree = self._workspace.tree.resolve()
         env = {name: anchor(value, tree) for name, value in command.env.items()}
@@ -62,7 +65,7 @@ class Tracer:
             path=str(binary.path),
             env=env,
             units=units,
-            libraries=tuple(str(each.path) for each in binaries[1:]),
+            libraries=tuple(dict.fromkeys(str(each.path) for each in binaries[1:])),
             prebuilt=tuple(sorted(name for name in prebuilt if not SYSTEM_RUNTIME.fullmatch(name))),
             is_harness=binaries[0].is_standalone,
         )
@@ -88,9 +91,23 @@ class Tracer:
         binary = Binary.read(path.resolve()) if path.resolve().is_relative_to(self._root) else None
         return binary if binary and record_path(self._root, binary.link).exists() else None
 
-    def _with_libraries(self, program: Binary) -> tuple[list[Binary], list[Path], set[str]]:
-        """The program and our libraries that it needs; the folders to load libraries from; the names of the rest."""
-        binaries, folders, prebuilt, seen = [program], dict[Path, None](), set[str](), set[str]()
+    def _units(self, binaries: list[Binary]) -> dict[str, Path]:
+        paths = {mark: self._workspace.units / f"{mark}.bc" for each in binaries for mark in each.marks}
+        return {mark: path for mark, path in paths.items() if path.exists()}
+
+    def _plugins(self, linked: list[Binary]) -> list[Binary]:
+        """A program that loads libraries as it runs may load any that the build made and that it does not link."""
+        if not any(LOADERS.search(unit.read_bytes()) for unit in self._units(linked).values()):
+            return []
+        # Many projects make each library twice, static and shared.
+        archives = {os.path.basename(path).removesuffix(".a") for path in self.linked}
+        shared = (name for name in self._files_by_name if ".so" in name and name.partition(".so")[0] not in archives)
+        paths = {path.resolve() for name in shared for path in self._files_by_name[name] if path.is_file()}
+        return list(filter(None, map(self._ours, sorted(paths - {binary.path for binary in linked}))))
+
+    def _with_libraries(self, loaded: list[Binary]) -> tuple[list[Binary], list[Path], set[str]]:
+        """These and our libraries that they need; the folders to load libraries from; the names of the rest."""
+        binaries, folders, prebuilt, seen = list(loaded), dict[Path, None](), set[str](), set[str]()
         for index, binary in enumerate(binaries):
             # Linking again undoes stripping, and turns a library's path, which may be relative, into its name.
             by_path = [Path(name).parent for name in binary.needed if "/" in name]

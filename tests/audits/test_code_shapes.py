@@ -1,6 +1,6 @@
 """Code that needs something special of the builds."""
 
-from tests.audits.support import ENTRY, HEADERS, QUICK, Project, statuses
+from tests.audits.support import BUILD, ENTRY, HEADERS, QUICK, Project, statuses
 from tests.support import audit, write_files
 
 CXX = "$CXX $CXXFLAGS fuzz.cc $LIB_FUZZING_ENGINE -o fuzz"
@@ -39,3 +39,31 @@ def test_a_call_through_a_null_function_pointer_behind_std_string_comparisons_is
     write_files(project.root, {"scan.sarif": report.replace("Dereference of null pointer", message)})
     done = audit(project.config, *QUICK, "--without", "dictionary,closeness")
     assert statuses(done.findings) == ["validated"]
+
+
+def test_a_bug_in_a_plug_in_is_validated_and_the_shared_twin_of_a_linked_archive_is_left_alone(tmp_path):
+    plugin = f"""{HEADERS}
+    int decode(const uint8_t *data) {{
+        if (memcmp(data, "PLUG", 4)) return 0;
+        return 100 / (data[4] - 77); //! validated division-by-zero
+    }}
+    """
+    host = f"""{HEADERS}#include <dlfcn.h>
+    volatile int sink;
+    {ENTRY} {{
+        int (*decode)(const uint8_t *) = dlsym(dlopen("./codec.so", RTLD_NOW), "decode");
+        if (size > 4) sink = decode(data);
+        return 0;
+    }}
+    """
+    build = f"""set -e
+    $CC $CFLAGS -shared -fPIC codec.c -o codec.so
+    $CC $CFLAGS -shared -fPIC util.c -o libutil2.so
+    $CC $CFLAGS -c util.c && ar r libutil2.a util.o
+    {BUILD} libutil2.a"""
+    project = Project(
+        tmp_path, {"fuzz.c": host, "codec.c": plugin, "util.c": "int one(void) { return 1; }"}, build=build
+    )
+    assert statuses(project.audit().findings) == ["validated"]
+    (tree,) = project.out.glob("work/builds/fuzzing/src/project")
+    assert [b"__vf" in (tree / name).read_bytes() for name in ("codec.so", "libutil2.so")] == [True, False]
