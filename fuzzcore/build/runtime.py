@@ -8,7 +8,7 @@ from fuzzcore.engine import layout
 from fuzzcore.files import digest, write_atomic
 
 DRIVER = ("driver", "files")
-FUZZING = (*DRIVER, "process", "restore", "heap", "objects", "states", "checks", "operands", "judge")
+FUZZING = (*DRIVER, "process", "signals", "restore", "heap", "objects", "states", "checks", "operands", "judge")
 SANITIZED = (*DRIVER, "sanitized")
 # The runtime defines malloc and calls memcpy on memory that a sanitizer watches, so neither may be optimized away.
 FLAGS = ("-c", "-O2", "-std=gnu2x", "-D_GNU_SOURCE", "-fPIE", "-fno-builtin-malloc", "-fno-builtin-calloc")

@@ -2,20 +2,13 @@
 #include "runtime.h"
 #include <dlfcn.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <time.h>
-#include <ucontext.h>
 #include <unistd.h>
 
-#define SIGNAL_STACK (1 << 18)
 #define FUEL_PER_MICROSECOND 3000
-/* How far up the stack to look for the program's own call, when it fails inside a library. */
-#define CALLER_SEARCH_WORDS 256
-
-extern char __executable_start[], etext[];
 
 /* Constructors and ifunc resolvers are instrumented too, and run before anything of ours. */
 struct runtime __vf = {.fuel = INT64_MAX};
@@ -51,28 +44,10 @@ void vf_finish(uint8_t outcome) {
 
 void __vf_out_of_fuel(void) { vf_finish(OUTCOME_SLOW); }
 
-static bool is_own_code(uintptr_t address) { return address - (uintptr_t)__executable_start < (size_t)(etext - __executable_start); }
-
 /* Places are told apart by their offset in a page, which does not depend on where the program was loaded. */
 void vf_fail(const void *where) {
   __vf.run.failure = vf_mix(__vf.run.failure, (uintptr_t)where % PAGE);
   vf_finish(OUTCOME_CRASH);
-}
-
-static void on_signal(int number, siginfo_t *info, void *context) {
-  const mcontext_t *machine = &((ucontext_t *)context)->uc_mcontext;
-#ifdef __x86_64__
-  uintptr_t where = machine->gregs[REG_RIP], *stack = (uintptr_t *)machine->gregs[REG_RSP];
-#else
-  uintptr_t where = machine->pc, *stack = (uintptr_t *)machine->sp;
-#endif
-  bool overflowed = number == SIGSEGV && (uintptr_t)info->si_addr - ((uintptr_t)stack - GUARD) < 2 * GUARD;
-  bool on_own_stack = vf_stack_top - (uintptr_t)stack < (1 << 23);
-  for (int i = 0; !overflowed && on_own_stack && !is_own_code(where) && i < CALLER_SEARCH_WORDS; i++)
-    if ((uintptr_t)(stack + i) < vf_stack_top && is_own_code(stack[i]))
-      where = stack[i];
-  __vf.run.failure = number;
-  vf_fail(overflowed ? NULL : (void *)where);
 }
 
 /* A process that the program forked exits as usual, with its own status. */
@@ -137,14 +112,6 @@ INTERPOSED int usleep(useconds_t microseconds) { return sleep_for(microseconds),
 
 INTERPOSED unsigned sleep(unsigned seconds) { return sleep_for(seconds * 1000000ull), 0; }
 
-static void catch_signals(void) {
-  sigaltstack(&(stack_t){.ss_sp = vf_pages(NULL, SIGNAL_STACK), .ss_size = SIGNAL_STACK}, NULL);
-  struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
-  const int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP};
-  for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
-    sigaction(numbers[i], &action, NULL);
-}
-
 void vf_prepare(void) {
   if (!vf_heap_is_used() && !early_complaint)
     early_complaint = COMPLAINT_OWN_MEMORY;
@@ -157,7 +124,7 @@ void vf_prepare(void) {
   __builtin_memset(__vf.counters, 0, sizeof __vf.counters);
   vf_stack_top = (uintptr_t)__builtin_frame_address(0);
   vf_sort_objects();
-  catch_signals();
+  vf_catch_signals();
   pthread_atfork(on_fork, NULL, NULL);
   mprotect(__vf.guard_before, GUARD, PROT_NONE);
   mprotect(__vf.guard_after, GUARD, PROT_NONE);
@@ -173,6 +140,8 @@ static void undo_run(void) {
   vf_restore();
   for (; __vf.mapping_count; __vf.mapping_count--)
     munmap((void *)__vf.mappings[__vf.mapping_count - 1].start, __vf.mappings[__vf.mapping_count - 1].size);
+  if (UNLIKELY(__vf.changed_signals))
+    vf_reset_signals();
   if (__vf.tidy)
     vf_reset_files();
 }

@@ -100,10 +100,11 @@ static bool learn_chunks(size_t index, size_t from, size_t to) {
   return learnt;
 }
 
-/* Tells whether a chunk or a file has changed that is not restored, so that runs since the last check may have seen
-   stale data. Most harnesses touch no file, so a run is tidied up after only once some run has needed it. */
+/* Tells whether a chunk, a file or a signal has changed that is not restored, so that runs since the last check may
+   have seen stale data. Most harnesses touch no file, so a run is tidied up after only once some run has needed it. */
 bool vf_learn_writes(void) {
   bool learnt = !__vf.tidy && (__vf.tidy = vf_files_changed());
+  learnt |= vf_learn_signals();
   for (size_t i = 0; i < book->region_count; i++) {
     struct stretch region = book->regions[i];
     for (size_t at = 0; at < region.size; at += PAGE)

@@ -57,6 +57,7 @@ struct __attribute__((aligned(PAGE))) runtime {
   uint8_t fill;
   bool running, batch_begun, threads, tidy, has_exited;
   int pid;
+  uint32_t changed_signals;
   struct run run;
   uint32_t trips[TRIPS];
   uint32_t chunks[COUNTERS / 16 + 1];
@@ -107,6 +108,11 @@ extern uintptr_t vf_stack_top;
 _Noreturn void vf_finish(uint8_t outcome);
 _Noreturn void vf_fail(const void *where);
 void *vf_pages(void *address, size_t size);
+
+/* signals.c */
+void vf_catch_signals(void);
+bool vf_learn_signals(void);
+void vf_reset_signals(void);
 
 /* judge.c */
 void vf_begin_batch(void);

@@ -24,9 +24,9 @@ UNRESTORABLE = {
     "./ALLOCATOR -aa": Complaint.OWN_MEMORY,
 }
 MEMORY = b"globals heap string libc thread-local environment static static-exit stream catch-exit lock exit _exit mmap"
-FILES = b"descriptor file chdir"
+KERNEL = b"descriptor file chdir handler mask alarm umask"
 ENDINGS = {
-    **dict.fromkeys([b"abort", b"throw", b"null", b"bad-free"], Outcome.CRASH),
+    **dict.fromkeys([b"abort", b"throw", b"null", b"own-handler", b"bad-free"], Outcome.CRASH),
     **dict.fromkeys([b"spin", b"sleep"], Outcome.SLOW),
     b"greedy": Outcome.MEMORY,
     b"reject": Outcome.IGNORED,
@@ -44,7 +44,7 @@ def all_done(results):
     return results.outcome.tolist() == [Outcome.DONE] * len(results)
 
 
-@pytest.mark.parametrize("name", [*MEMORY.split(), *FILES.split()])
+@pytest.mark.parametrize("name", [*MEMORY.split(), *KERNEL.split()])
 def test_a_run_sees_nothing_of_those_before_it(lab, name):
     with lab.session() as session:
         session.run(b"", task=Task.FUZZ)
@@ -64,7 +64,7 @@ def test_nor_does_it_in_a_restarted_process_to_which_nothing_is_new(lab, name):
 
 
 def test_a_restored_run_takes_the_path_of_one_in_a_fork(lab):
-    inputs = [*MEMORY.split(), *FILES.split(), *ENDINGS] * 2
+    inputs = [*MEMORY.split(), *KERNEL.split(), *ENDINGS] * 2
     with lab.session() as restored, lab.session(without=[Feature.RESTORE]) as forked:
         first, second = (session.run(*inputs, fuel=costs.MILLISECOND) for session in (restored, forked))
         assert (restored.executor.per_fork, forked.executor.per_fork) == (0, 1)

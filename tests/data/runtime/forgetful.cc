@@ -80,11 +80,16 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   if (is("descriptor")) assert(open("/dev/null", O_RDONLY) < 10);
   if (is("file")) assert(!mkdir("folder", 0700) && !close(open("folder/file", O_CREAT | O_EXCL, 0600)));
   if (is("chdir")) assert(!access("forgetful.cc", F_OK) && !chdir("/"));
+  if (is("handler")) assert(signal(SIGUSR1, SIG_IGN) == SIG_DFL);
+  if (is("mask")) assert(!(sigblock(sigmask(SIGUSR2)) & sigmask(SIGUSR2)));
+  if (is("alarm")) assert(!alarm(1000));
+  if (is("umask")) assert(umask(0777) != 0777);
   if (is("sleep")) sleep(100000);
 
   if (is("abort")) abort();
   if (is("throw")) throw 1;
   if (is("null")) *(volatile int *)nullptr = 1;
+  if (is("own-handler")) signal(SIGSEGV, exit), *(volatile int *)nullptr = 1;
   if (is("bad-free")) free(early), free(early);
   if (is("greedy")) for (;;) early = (int *)malloc(1 << 24);
   if (is("spin")) for (volatile int i = 0;; i = i + 1);
