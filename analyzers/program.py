@@ -43,7 +43,7 @@ class Op(Struct, frozen=True, array_like=True, gc=False):
     # For a call: the symbol, or "" through a pointer. LLVM's memory intrinsics read as memcpy, memmove and memset.
     callee: str = ""
     # For a call through a pointer: the type that it calls. For a load: "integer", "pointer" or "".
-    # For a comparison: "equality", "order" or "switch".
+    # For a comparison: "equality", "order" or "switch". For arithmetic on more than 32 bits: "wide".
     type: str = ""
     # For a comparison: its constant operand, or the cases of the switch, without sign.
     constants: tuple[int, ...] = ()

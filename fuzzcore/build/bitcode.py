@@ -194,6 +194,8 @@ class _Reader:
             return (Kind.STORE_LOCAL,)
         if kind == Kind.INDEX and all(map(c.LLVMIsAConstantInt, llvm.operands(instruction)[1:])):
             return (Kind.OTHER,)
+        if kind == Kind.ARITHMETIC and llvm.bits(instruction) > 32:
+            return kind, "", "wide"
         if kind == Kind.COMPARE:
             operands = llvm.operands(instruction)
             if llvm.bits(operands[0]) < 8:

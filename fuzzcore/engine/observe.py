@@ -53,19 +53,22 @@ def _headroom(focus: Focus, record: Array) -> Iterator[tuple[str, int]]:
     """Decodes what the runtime's checks put in each channel of a slot."""
     for probe, slot in tables.check_slots(focus.goal).items():
         check = focus.atlas.plan.checks[probe]
-        is_call = focus.atlas.program.functions[check.op[0]].ops[check.op[1]].kind == Kind.CALL
+        op = focus.atlas.program.functions[check.op[0]].ops[check.op[1]]
         for channel, best in enumerate(record["best"][slot].tolist()):
             if best >= layout.FAR - 1:
                 continue
             if check.measure == Measure.ACCESS and channel % 2 == 0:
                 unit = (
-                    "elements to the end of the array" if channel and not is_call else "bytes to the end of the object"
+                    "elements to the end of the array"
+                    if channel and op.kind != Kind.CALL
+                    else "bytes to the end of the object"
                 )
                 yield unit, 0 if best % 2 else max(best // 2 - 1, 0)
             elif check.measure == Measure.DIVISOR:
                 yield "steps of the divisor towards zero", max(best - 1, 0)
             elif check.measure == Measure.ARITHMETIC:
-                yield "to the shift's limit" if channel > 1 else "to overflow, in the top 32 bits", max(best - 1, 0)
+                overflow = "times 2^32 to overflow" if op.type == "wide" else "to overflow"
+                yield "to the shift's limit" if channel > 1 else overflow, max(best - 1, 0)
             elif check.measure == Measure.DEPTH:
                 yield "bytes of stack left", best
 

@@ -106,7 +106,8 @@ def test_a_check_trips_on_the_first_value_that_fails(session, name):
         ("memcpy_to", [3, 9], BYTES, 3),
         ("strcat", [1, 3], BYTES, 2),
         ("divisor", [100, 30, 45], "steps of the divisor towards zero", 4),
-        ("sum", [0, INT_MAX - 100], "to overflow, in the top 32 bits", 90),
+        ("sum", [0, INT_MAX - 100], "to overflow", 90),
+        ("difference", [0, -LONG_MAX + (3 << 32) + 10], "times 2^32 to overflow", 3),
         ("shift", [20, 29], "to the shift's limit", 2),
     ],
 )
