@@ -97,4 +97,4 @@ def _run(setup: Setup, builds: Mapping[Sanitizer, SanitizerBuild], stored: Store
     harness = _harness(setup, stored)
     assert harness is not None
     with workshop(scratch, setup.limits) as shop, Symbolizer(shop.toolchain.tool("llvm-symbolizer")) as symbolizer:
-        return Sanitized(builds, harness, shop, symbolizer).fresh(stored.data, stored.conditions).crashes
+        return Sanitized(builds, harness, shop, symbolizer).fresh(stored.data, stored.conditions)

@@ -59,9 +59,9 @@ class Judge:
             for conditions in dict.fromkeys(
                 judge.conditions(goal, 0, cap) for cap in caps for goal in setup.plan.goals
             ):
-                for index, report in judge.sanitized.screen([c.data for c in in_order], conditions, TIMEOUT_SECONDS):
+                for index, errors in judge.sanitized.screen([c.data for c in in_order], conditions, TIMEOUT_SECONDS):
                     crash = in_order[index]
-                    for claim in judge.claims(report, conditions):
+                    for claim in judge.claims(errors, conditions):
                         if not claim.goal or claim.status != Status.VALIDATED:
                             continue
                         is_sooner = crash.seconds < first.get(claim.goal.target, float("inf"))

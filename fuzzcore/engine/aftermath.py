@@ -25,8 +25,8 @@ def look_into_side_notes(runner: Runner, thoroughly: bool) -> None:
     for data in runner.greedy:
         _examine(runner, data, Conditions())
     if thoroughly and runner.exhausting is not None:
-        report = referee.confirmer.sanitized.fresh(runner.exhausting, Conditions())
-        referee.weigh(report, runner.exhausting, Conditions())
+        crashes = referee.confirmer.sanitized.fresh(runner.exhausting, Conditions())
+        referee.weigh(crashes, runner.exhausting, Conditions())
     slowest = [data for _, _, data in sorted(runner.unfinished, reverse=True)]
     patience = min(PATIENCE_SECONDS, runner.atlas.setup.limits.run)
     runner.set_focus(None)
@@ -39,5 +39,5 @@ def look_into_side_notes(runner: Runner, thoroughly: bool) -> None:
 
 
 def _examine(runner: Runner, data: bytes, conditions: Conditions) -> None:
-    report = runner.referee.confirmer.sanitized.fresh(data, conditions, PATIENCE_SECONDS)
-    runner.referee.weigh(report, data, conditions)
+    crashes = runner.referee.confirmer.sanitized.fresh(data, conditions, PATIENCE_SECONDS)
+    runner.referee.weigh(crashes, data, conditions)

@@ -14,7 +14,7 @@ from analyzers.plan import Goal
 from fuzzcore.build.sanitizers import Sanitizer
 from fuzzcore.engine.atlas import Atlas
 from fuzzcore.engine.conditions import Conditions
-from fuzzcore.engine.sanitized import Report, Sanitized
+from fuzzcore.engine.sanitized import Crashes, Sanitized
 from fuzzcore.engine.setup import Workshop
 from fuzzcore.engine.vault import Proof
 from fuzzcore.engine.witness import Witness
@@ -80,16 +80,16 @@ class Confirmer:
             allocation_cap=allocation_cap,
         )
 
-    def claims(self, report: Report, conditions: Conditions) -> list[Claim]:
+    def claims(self, crashes: Crashes, conditions: Conditions) -> list[Claim]:
         scope = self._scopes[conditions.sanitizer]
-        lines = {(f.file, f.line) for crash in report.crashes for state in crash.states for f in state.frames}
+        lines = {(f.file, f.line) for crash in crashes for state in crash.states for f in state.frames}
         goals = {goal.target: goal for line in lines for goal in self._goals_at.get(line, ())}
         claims, explained = [], set()
         for _, goal in sorted(goals.items()):
-            if self._applies(goal, conditions) and (found := match(self.plan.target_of(goal), report.crashes, scope)):
+            if self._applies(goal, conditions) and (found := match(self.plan.target_of(goal), crashes, scope)):
                 claims.append(Claim(goal, found.status, self.plan.id_of(goal)))
                 explained.add(innermost(found.crash, scope))
-        others = (crash for crash in self._plain(report, conditions) if innermost(crash, scope) not in explained)
+        others = (crash for crash in self._plain(crashes, conditions) if innermost(crash, scope) not in explained)
         return claims + [Claim(None, None, self._crash_id(crash, conditions)) for crash in others]
 
     def confirm(self, claim: Claim, data: bytes, conditions: Conditions, timeout: float | None = None) -> Proof | None:
@@ -98,23 +98,20 @@ class Confirmer:
         if goal and status and not self.witness.agrees(goal, status, data, conditions):
             return None
         for _ in range(FRESH_RUNS):
-            report = self.sanitized.fresh(data, conditions, timeout)
-            if claim not in self.claims(report, conditions):
+            crashes = self.sanitized.fresh(data, conditions, timeout)
+            if claim not in self.claims(crashes, conditions):
                 return None
-            if conditions.allocation_cap and not report.refused:
-                # The cap played no part, so the remaining runs are made without it.
-                conditions = replace(conditions, allocation_cap=0)
-        return self.proof(claim, data, conditions, report)
+        return self.proof(claim, data, conditions, crashes)
 
     def _applies(self, goal: Goal, conditions: Conditions) -> bool:
         """A check or a failed allocation that one finding asked for shows nothing about another."""
         own = self.conditions(goal, conditions.nth, conditions.allocation_cap)
         return replace(conditions, leaks=own.leaks) == own
 
-    def _plain(self, report: Report, conditions: Conditions) -> Iterator[Crash]:
+    def _plain(self, crashes: Crashes, conditions: Conditions) -> Iterator[Crash]:
         """The crashes that stand by themselves: not those that we provoked, nor MSan's, which a library can cause."""
         if conditions.sanitizer == Sanitizer.ADDRESS and not conditions.failing:
-            wanted = [crash for crash in report.crashes if crash.kind != "indirect-leak"] or report.crashes
+            wanted = [crash for crash in crashes if crash.kind != "indirect-leak"] or crashes
             yield from (crash for crash in wanted if not (conditions.patience and crash.recovered))
 
     def _crash_id(self, crash: Crash, conditions: Conditions) -> str:
@@ -124,11 +121,11 @@ class Confirmer:
             return f"crash-{digest('timeout', self.run)[:12]}"
         return f"crash-{digest(signature(crash, scope))[:12]}"
 
-    def proof(self, claim: Claim, data: bytes, conditions: Conditions, report: Report) -> Proof:
+    def proof(self, claim: Claim, data: bytes, conditions: Conditions, crashes: Crashes) -> Proof:
         scope = self._scopes[conditions.sanitizer]
-        found = match(self.plan.target_of(claim.goal), report.crashes, scope) if claim.goal else None
+        found = match(self.plan.target_of(claim.goal), crashes, scope) if claim.goal else None
         plain: Sequence[Crash] = [
-            c for c in self._plain(report, conditions) if self._crash_id(c, conditions) == claim.id
+            c for c in self._plain(crashes, conditions) if self._crash_id(c, conditions) == claim.id
         ]
         crash = found.crash if found else plain[0]
         timed_out = _timed_out(crash, conditions)

@@ -1,6 +1,6 @@
 """Making a proof's input small and plain, while it still proves the same."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -26,8 +26,8 @@ def minimize(confirmer: Confirmer, claim: Claim, proof: Proof, hurried: bool) ->
     timeouts = sanitized.timeouts
 
     def holds(data: bytes) -> bool:
-        reports = sanitized.screen([data], conditions, MIN_TIMEOUT)
-        if not any(claim in confirmer.claims(report, conditions) for _, report in reports):
+        screened = sanitized.screen([data], conditions, MIN_TIMEOUT)
+        if not any(claim in confirmer.claims(crashes, conditions) for _, crashes in screened):
             return False
         return not (claim.goal and claim.status) or confirmer.witness.agrees(claim.goal, claim.status, data, conditions)
 
@@ -46,9 +46,10 @@ def minimize(confirmer: Confirmer, claim: Claim, proof: Proof, hurried: bool) ->
     return proof if claim.goal else None
 
 
-def _plainer(conditions: Conditions) -> Iterator[Conditions]:
-    """A refused allocation or a failed one may have had no part in the failure."""
-    yield from dict.fromkeys([replace(conditions, failing=None, nth=0, allocation_cap=0), conditions])
+def _plainer(conditions: Conditions) -> list[Conditions]:
+    """The cap on allocations, or a failed one, may have had no part in the failure."""
+    uncapped = replace(conditions, allocation_cap=0)
+    return list(dict.fromkeys([replace(uncapped, failing=None, nth=0), uncapped, conditions]))
 
 
 def shrink(data: bytes, holds: Callable[[bytes], bool], tries: int, give_up: Callable[[], bool] = bool) -> bytes:

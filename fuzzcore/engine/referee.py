@@ -4,12 +4,11 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from analyzers.model import Crash
 from fuzzcore.engine import costs
 from fuzzcore.engine.conditions import Conditions
 from fuzzcore.engine.confirm import Claim, Confirmer
 from fuzzcore.engine.ledger import Ledger
-from fuzzcore.engine.sanitized import REMEMBERED_LOGS, Report
+from fuzzcore.engine.sanitized import REMEMBERED_LOGS, Crashes
 
 # The part of fuzzing time that goes to inputs which tripped no probe, to find what only a sanitizer can see.
 SHARE = 0.1
@@ -42,7 +41,7 @@ class Referee:
         self.fatal: list[bytes] = []
         self._queue: deque[Suspect] = deque(maxlen=QUEUE)
         self.crashes: deque[Suspect] = deque(maxlen=QUEUE)
-        self._claims: dict[tuple[tuple[Crash, ...], Conditions], list[Claim]] = {}
+        self._claims: dict[tuple[Crashes, Conditions], list[Claim]] = {}
         self._failures: Counter[str] = Counter()
 
     @property
@@ -92,25 +91,25 @@ class Referee:
         timeout, before = min(max(longest, MIN_TIMEOUT), sanitized.limits.run), self._overheads()
         price = sum(costs.sanitized(suspect.cost) for suspect in suspects)
         should_stop = bool if whatever_happens else self.ledger.must_abandon
-        reports = list(sanitized.screen([suspect.data for suspect in suspects], conditions, timeout, should_stop))
+        screened = list(sanitized.screen([suspect.data for suspect in suspects], conditions, timeout, should_stop))
         price += self._overheads() - before
         self.spent += price
-        for index, report in reports:
-            self.weigh(report, suspects[index].data, conditions)
-            if not (report.crashes[-1].recovered or conditions.leaks or owner):
+        for index, crashes in screened:
+            self.weigh(crashes, suspects[index].data, conditions)
+            if not (crashes[-1].recovered or conditions.leaks or owner):
                 self.fatal.append(suspects[index].data)
         return price
 
-    def weigh(self, report: Report, data: bytes, conditions: Conditions) -> None:
-        key = report.crashes, conditions
+    def weigh(self, crashes: Crashes, data: bytes, conditions: Conditions) -> None:
+        key = crashes, conditions
         if key not in self._claims:
             if len(self._claims) == REMEMBERED_LOGS:
                 self._claims.clear()
-            self._claims[key] = self.confirmer.claims(report, conditions)
+            self._claims[key] = self.confirmer.claims(crashes, conditions)
         for claim in self._claims[key]:
-            self._pursue(claim, data, conditions, report)
+            self._pursue(claim, data, conditions, crashes)
 
-    def _pursue(self, claim: Claim, data: bytes, conditions: Conditions, report: Report) -> None:
+    def _pursue(self, claim: Claim, data: bytes, conditions: Conditions, crashes: Crashes) -> None:
         ledger = self.ledger
         if not ledger.wants(claim.id, claim.status) or (not claim.goal and len(ledger.crashes) >= MAX_OTHER_CRASHES):
             return
@@ -121,7 +120,7 @@ class Referee:
             return
         if not claim.goal:
             # It is confirmed after the campaign, when the time for that is no finding's loss.
-            ledger.prove(self.confirmer.proof(claim, data, conditions, report))
+            ledger.prove(self.confirmer.proof(claim, data, conditions, crashes))
         elif proof := self.confirmer.confirm(claim, data, conditions):
             ledger.prove(proof)
 

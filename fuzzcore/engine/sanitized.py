@@ -10,7 +10,6 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 import psutil
 from msgspec.structs import replace
@@ -35,19 +34,14 @@ LOG_BYTES = 1 << 20
 REMEMBERED_LOGS = 4096
 # What two logs of the same errors share: kinds, frames, and whether an address was near null.
 ESSENCE = re.compile(r"\+0x[0-9a-f]+\)|SUMMARY: \w+: [\w-]+|address 0x00000000|runtime error: [a-z ]+|hard rss")
-REFUSAL = "failed to allocate"
-REFUSALS = re.compile(rf"^==\d+==WARNING: \w+ {REFUSAL}.*\n", re.MULTILINE)
+REFUSALS = re.compile(r"^==\d+==WARNING: \w+ failed to allocate.*\n", re.MULTILINE)
 WATCH_SECONDS = 0.05
 # ASan looks at its memory ten times a second, and gets this much more in which to report it before it is killed.
 MEMORY_GRACE = 1 << 30
 
 
-class Report(NamedTuple):
-    """The errors of one run, in order."""
-
-    crashes: tuple[Crash, ...]
-    # An allocation returned null because of the cap.
-    refused: bool = False
+# The errors of one run, in order.
+Crashes = tuple[Crash, ...]
 
 
 class Sanitized:
@@ -62,7 +56,7 @@ class Sanitized:
         self.waited = 0.0
         self._sandboxes: dict[Sanitizer, Sandbox] = {}
         self._servers: OrderedDict[Conditions, Executor] = OrderedDict()
-        self._parsed: dict[tuple[str, ...], tuple[Crash, ...]] = {}
+        self._parsed: dict[tuple[str, ...], Crashes] = {}
 
     def close(self) -> None:
         while self._servers:
@@ -75,15 +69,15 @@ class Sanitized:
 
     def screen(
         self, inputs: Sequence[bytes], conditions: Conditions, timeout: float, should_stop: Callable[[], bool] = bool
-    ) -> Iterator[tuple[int, Report]]:
+    ) -> Iterator[tuple[int, Crashes]]:
         """Quickly, in children of one server: the inputs that had errors. Equal errors share one parsed report."""
         position = 0
         while position < len(inputs) and not should_stop():
             # LeakSanitizer needs a process's own exit, and cannot see the stack of a forked one.
             server = None if conditions.leaks else self._server(conditions)
             if server is None:
-                report = self.fresh(inputs[position], conditions, timeout)
-                yield from [(position, report)] if report.crashes else []
+                if crashes := self.fresh(inputs[position], conditions, timeout):
+                    yield position, crashes
                 position += 1
                 continue
             waited, server.should_stop = server.waited, should_stop
@@ -94,11 +88,11 @@ class Sanitized:
             self.timeouts += server.lost and server.results["outcome"][done - 1] == Outcome.TIMEOUT
             logs = self._take_logs()
             for pid, index in last_of.items():
-                if (report := self._read(logs.get(pid, ""), remember=True)).crashes:
-                    yield position + index, report
+                if crashes := self._read(logs.get(pid, ""), remember=True):
+                    yield position + index, crashes
             position += done
 
-    def fresh(self, data: bytes, conditions: Conditions, timeout: float | None = None) -> Report:
+    def fresh(self, data: bytes, conditions: Conditions, timeout: float | None = None) -> Crashes:
         """One run in a new process, as a user would start it."""
         started = time.perf_counter()
         self.starts += 1
@@ -164,7 +158,7 @@ class Sanitized:
             self._servers[conditions].start()
         except StartError as error:
             log = "".join(self._take_logs().values())
-            if not self._read(log, remember=True).crashes:
+            if not self._read(log, remember=True):
                 raise AuditError(
                     f"on the {conditions.sanitizer} sanitizer build, {error}\n{tail(log.encode())}"
                 ) from None
@@ -183,16 +177,16 @@ class Sanitized:
                 path.unlink()
         return dict(sorted(logs.items()))
 
-    def _read(self, log: str, remember: bool) -> Report:
+    def _read(self, log: str, remember: bool) -> Crashes:
         key = tuple(ESSENCE.findall(log))
         if not key:
-            return Report(())
+            return ()
         if not remember or key not in self._parsed:
             if len(self._parsed) == REMEMBERED_LOGS:
                 self._parsed.clear()
             crashes = read_crashes(self.symbolizer.symbolize(REFUSALS.sub("", log)))
             self._parsed[key] = tuple(map(_resolved, crashes))
-        return Report(self._parsed[key], REFUSAL in log)
+        return self._parsed[key]
 
 
 def _ends_within(process: "subprocess.Popen[bytes]", seconds: float) -> bool:
