@@ -9,10 +9,8 @@ from msgspec.structs import replace
 from analyzers.evidence import Status
 from analyzers.model import BugClass, Crash, Finding, Frame, Origin, Role
 from analyzers.placement.names import SEPARATOR, bare_name
-from analyzers.stacks import DEPTH, Scope, cycle, innermost, project_stack, signature, stack_of
+from analyzers.stacks import DEPTH, Scope, cycle, innermost, project_stack, stack_of
 from analyzers.target import Place, Target
-
-__all__ = ["Match", "Scope", "innermost", "match", "signature"]
 
 _FREED = frozenset({BugClass.USE_AFTER_FREE, BugClass.DOUBLE_FREE})
 _BAD_ACCESS = _FREED | {BugClass.OUT_OF_BOUNDS, BugClass.NULL_DEREFERENCE, BugClass.INVALID_FREE}

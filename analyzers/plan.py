@@ -56,15 +56,14 @@ class Plan(Struct, frozen=True):
     # Functions whose arrays a bounds check may be handed, and functions whose variables start as a known pattern.
     with_locals: tuple[int, ...]
     with_fill: tuple[int, ...]
+    # Functions that a longjmp or an exception can come back to from inside a state's frames.
+    with_rewind: tuple[int, ...]
 
     def target_of(self, goal: Goal) -> Target:
         return self.targets[goal.target]
 
     def id_of(self, goal: Goal) -> str:
         return self.target_of(goal).finding.id
-
-    # Functions that a longjmp or an exception can come back to from inside a state's frames.
-    with_rewind: tuple[int, ...]
 
 
 def is_open_ended(target: Target) -> bool:

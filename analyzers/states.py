@@ -6,14 +6,13 @@ from analyzers.checks import checks
 from analyzers.graph import CallGraph
 from analyzers.model import BugClass, Role
 from analyzers.program import Kind, OpRef, Program
+from analyzers.stacks import DEPTH
 from analyzers.target import Place, Target
 
 # Allocate, free and use.
 MAX_STATES = 3
 # Deeper stacks keep their innermost frames: the runtime matches a state's frames as the bits of one word.
 MAX_FRAMES = 16
-# The rule for `validated` compares this many frames, so a run that has only these is worth aiming for too.
-DECISIVE_FRAMES = 3
 
 
 class Pattern(Struct, frozen=True):
@@ -64,7 +63,7 @@ def aims(reported: Aim, graph: CallGraph, leak: bool) -> list[Aim]:
     A leak is known by its allocation, so it keeps that state.
     """
     exact = tuple(_runnable(pattern, graph) for pattern in reported if _can_run(pattern.frames[-1], graph))
-    decisive = tuple(pattern.innermost(DECISIVE_FRAMES) for pattern in exact)
+    decisive = tuple(pattern.innermost(DEPTH) for pattern in exact)
     loose = tuple(pattern.innermost(1) for pattern in (exact if leak else exact[-1:]))
     return list(dict.fromkeys([exact, decisive, loose]))
 

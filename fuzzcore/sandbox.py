@@ -67,11 +67,6 @@ class Sandbox:
         streams = {"stdin": stdin, "stdout": stdout, "stderr": stderr, "pass_fds": pass_fds}
         return _launch(self._launcher, options, argv, cwd=home, env=environment, **streams)
 
-    @staticmethod
-    def stop(process: "subprocess.Popen[bytes]") -> None:
-        """The module's `stop`, for callers that hold a sandbox."""
-        stop(process)
-
 
 def supervise(toolchain: Toolchain, argv: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
     """Start a trusted command, neither confined nor limited. `options` are those of `subprocess.Popen`."""

@@ -12,7 +12,7 @@ from pathlib import Path
 from analyzers.errors import AuditError
 from fuzzcore.build.llvm import connect
 from fuzzcore.build.toolchain import HOW_TO_INSTALL, Toolchain, tail
-from fuzzcore.sandbox import Sandbox
+from fuzzcore.sandbox import Sandbox, stop
 from pipeline.render.text import printable
 
 # Those with compiled parts, which an upgrade of Python or of numpy can break.
@@ -90,7 +90,7 @@ def _run(sandbox: Sandbox, *argv: str | Path, **environment: str) -> bytes:
     except subprocess.TimeoutExpired:
         return f"It did not end within {CANARY_SECONDS} s.".encode()
     finally:
-        sandbox.stop(process)
+        stop(process)
 
 
 def _compilers(toolchain: Toolchain, folder: Path) -> str:

@@ -31,8 +31,8 @@ class Captured(Struct, frozen=True):
     program: Program
 
 
-class Sanitized(Struct, frozen=True):
-    """With no build, no finding needs this sanitizer."""
+class Linked(Struct, frozen=True):
+    """A sanitizer build with our driver in it, or none if no finding needs this sanitizer."""
 
     build: SanitizerBuild | None = None
 
@@ -88,23 +88,23 @@ def compile_address(run: Run) -> bool:
     return compile_with(run, Sanitizer.ADDRESS, load(run.result("ingest"), Ingested).findings) is not None
 
 
-def sanitize(run: Run, sanitizer: Sanitizer) -> Sanitized:
+def sanitize(run: Run, sanitizer: Sanitizer) -> Linked:
     planned = load(run.result("plan"), Plan)
     targets = [planned.target_of(goal) for goal in planned.goals]
     deciding = planned.targets if sanitizer == Sanitizer.ADDRESS else targets
     build = compile_with(run, sanitizer, [target.finding for target in deciding]) if targets else None
     if build is None:
-        return Sanitized()
+        return Linked()
 
     def place(findings: Sequence[Finding], program: Program) -> Sequence[Target]:
         return _place(run, build, findings, program)
 
-    return Sanitized(sanitizers.finish(build, sanitizer, targets, place, Toolchain.find()))
+    return Linked(sanitizers.finish(build, sanitizer, targets, place, Toolchain.find()))
 
 
 def load_setup(run: Run) -> Setup:
     captured, limits = load(run.result("capture"), Captured), run.config.limits
-    builds = {sanitizer: load(run.result(sanitizer), Sanitized).build for sanitizer in Sanitizer}
+    builds = {sanitizer: load(run.result(sanitizer), Linked).build for sanitizer in Sanitizer}
     return Setup(
         program=captured.program,
         plan=load(run.result("plan"), Plan),

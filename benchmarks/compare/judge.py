@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Sequence
 from pathlib import Path
 
-from analyzers import match
+from analyzers import match, stacks
 from analyzers.errors import AuditError
 from analyzers.evidence import Status
 from benchmarks.compare import ours
@@ -31,7 +31,7 @@ class Judge:
     def fingerprint(self) -> str:
         """Changes with the dumps and with the rule, but not with the rest of the product, which changes often."""
         dumps = {bug.name: bug.dump.read_bytes() for bug in self._case.bugs}
-        return digest(dumps, inspect.getsource(match), inspect.getsource(confirm))
+        return digest(dumps, *map(inspect.getsource, (match, stacks, confirm)))
 
     @functools.cached_property
     def _setup(self) -> Setup:

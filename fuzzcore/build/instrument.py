@@ -13,14 +13,12 @@ from analyzers.program import MEMORY_CALLS, Function, Kind, Op, Program
 from fuzzcore.build.bitcode import RETURNS_TWICE
 from fuzzcore.build.checks import emit_check, flagged_values, variable_size
 from fuzzcore.build.emit import Emitter
-from fuzzcore.build.llvm import Llvm, Ref
+from fuzzcore.build.llvm import FUNCTION_ATTRIBUTES, Llvm, Ref
 
 # One function's probes: for each field of the plan, the id of each probe and its operation, block or check.
 Probes = dict[str, list[tuple[int, Any]]]
 # Inlining a small loop into each of this many calls makes a function that takes minutes to optimize.
 MANY_CALLS = 256
-# The C API's LLVMAttributeFunctionIndex.
-WHOLE_CALL = 2**32 - 1
 
 
 class Body:
@@ -110,7 +108,7 @@ def _limit_inlining(emit: Emitter, body: Body) -> None:
         name = b"function-inline-threshold"
         only_trivial = c.LLVMCreateStringAttribute(emit.context, name, len(name), b"0", 1)
         for op in calls:
-            c.LLVMAddCallSiteAttribute(body.instructions[op.index], WHOLE_CALL, only_trivial)
+            c.LLVMAddCallSiteAttribute(body.instructions[op.index], FUNCTION_ATTRIBUTES, only_trivial)
 
 
 def _is_aggregate(emit: Emitter, kind: Ref) -> bool:

@@ -8,9 +8,10 @@ from typing import NamedTuple, Self
 from msgspec.structs import replace
 
 from analyzers.evidence import Status
-from analyzers.match import Scope, innermost, match, signature
+from analyzers.match import match
 from analyzers.model import BugClass, Crash, Origin
 from analyzers.plan import Goal
+from analyzers.stacks import Scope, innermost, signature
 from fuzzcore.build.sanitizers import Sanitizer
 from fuzzcore.engine.atlas import Atlas
 from fuzzcore.engine.conditions import Conditions

@@ -3,7 +3,8 @@
 from analyzers.evidence import Status
 from analyzers.model import BugClass
 from analyzers.plan import Goal
-from analyzers.states import DECISIVE_FRAMES, aims
+from analyzers.stacks import DEPTH
+from analyzers.states import aims
 from fuzzcore.engine import layout, tables
 from fuzzcore.engine.atlas import Atlas
 from fuzzcore.engine.conditions import Conditions
@@ -39,7 +40,7 @@ class Witness:
         atlas, limits = self.atlas, self.workshop.limits
         executor = self._executor = self._executor or open_executor(atlas, self.workshop)
         exact, *_, loose = aims(goal.aim, atlas.graph, leak=True) * 2
-        aim = tuple(pattern.innermost(DECISIVE_FRAMES) for pattern in exact) if status == Status.VALIDATED else loose
+        aim = tuple(pattern.innermost(DEPTH) for pattern in exact) if status == Status.VALIDATED else loose
         record, shared = tables.open_record(atlas), executor.shared
         tables.write_states(record, atlas, goal, aim)
         shared["focus"], shared["fill"], shared["fail_nth"] = record, fill, conditions.nth

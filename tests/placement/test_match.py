@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from analyzers.evidence import Status
-from analyzers.match import Scope, innermost, match, signature
+from analyzers.match import match
 from analyzers.model import BugClass, Crash, Frame, Origin, Role, State
+from analyzers.stacks import Scope, innermost, signature
 from analyzers.target import Place, Span, Target, TargetState
 from tests.placement.support import finding
 

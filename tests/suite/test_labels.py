@@ -9,9 +9,10 @@ import pytest
 import yaml
 
 from analyzers.locate import locate
-from analyzers.match import Scope, innermost, match
+from analyzers.match import match
 from analyzers.model import BugClass
 from analyzers.readers.dumps import read_crashes
+from analyzers.stacks import Scope, innermost
 from fuzzcore.build.toolchain import Toolchain
 from pipeline.ingest import ingest
 from tests.suite.markers import AUDITS, SUITE, about, paired, prepare, read_markers
