@@ -14,7 +14,8 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from pipeline.ingest import MAX_FINDINGS, ingest
+from analyzers.readers.result import MAX_FINDINGS
+from pipeline.ingest import ingest
 
 # The goal for 50,000 results. Other sizes get the same in proportion.
 GOAL_RESULTS, GOAL_SECONDS, GOAL_MEGABYTES = 50_000, 5.0, 700

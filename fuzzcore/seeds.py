@@ -1,7 +1,6 @@
 """Reading seeds, dictionaries, and the files that OSS-Fuzz puts beside a harness. Nothing is unpacked to disk."""
 
 import configparser
-import hashlib
 import lzma
 import os
 import re
@@ -9,9 +8,11 @@ import stat
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from msgspec import Struct
 
@@ -35,6 +36,10 @@ ESCAPE = re.compile(rb"\\(x[0-9A-Fa-f]{2}|.?)")
 ESCAPED = {b"\\": b"\\", b'"': b'"', b"n": b"\n", b"r": b"\r", b"t": b"\t"}
 
 
+# What an entry of a folder or an archive costs in bytes, and what opens it if it is a plain file.
+Entry = tuple[int, Callable[[], IO[bytes] | None]]
+
+
 class Companions(Struct, frozen=True):
     """What lies beside a harness NAME: NAME_seed_corpus.zip, NAME.dict, and the settings of NAME.options."""
 
@@ -43,26 +48,55 @@ class Companions(Struct, frozen=True):
     max_input: int | None = None
 
 
-def read_seeds(paths: Iterable[str | Path], max_input: int) -> Iterator[bytes]:
+class Inputs(NamedTuple):
+    """What one harness is given to start from."""
+
+    seeds: Sequence[bytes]
+    words: Sequence[bytes]
+    longest: int
+
+
+def read_inputs(seeds: Iterable[str], dictionary: str | None, executable: str, max_input: int) -> Inputs:
+    """What the configuration names, and what lies beside the harness."""
+    beside = companions(executable)
+    longest = min(beside.max_input or max_input, max_input)
+    words = [word for path in (dictionary, beside.dictionary) if path for word in read_dictionary(path)]
+    return Inputs(read_seeds([*seeds, *beside.seeds], longest), words, longest)
+
+
+def check_seeds(paths: Iterable[str | Path], max_input: int) -> None:
+    """Refuse seeds past the limits by their stated sizes, before any is held in memory."""
+    files = unpacked = 0
+    for path in map(Path, paths):
+        with _explained(path):
+            for size, _ in _entries(path, max_input):
+                files, unpacked = files + 1, unpacked + size
+                if files > MAX_FILES or unpacked > MAX_BYTES:
+                    raise InputError(f"{path}: the seeds exceed {MAX_FILES:,} files or {MAX_BYTES >> 30} GiB unpacked")
+
+
+def read_seeds(paths: Sequence[str | Path], max_input: int) -> list[bytes]:
     """Each distinct seed, cut to `max_input`, in an order that depends only on the files.
 
     A path is a folder, a seed, or an archive (by its suffix). An archive inside a folder is itself a seed.
     """
-    files, unpacked, seen = 0, 0, set()
+    check_seeds(paths, max_input)
+    seeds: dict[bytes, None] = {}
     for path in map(Path, paths):
-        try:
-            for size, stream in _entries(path, max_input):
-                files, unpacked = files + 1, unpacked + size
-                if files > MAX_FILES or unpacked > MAX_BYTES:
-                    raise InputError(f"{path}: the seeds exceed {MAX_FILES:,} files or {MAX_BYTES >> 30} GiB unpacked")
-                if stream is None:
-                    continue
-                seed = stream.read(max_input)
-                if (key := hashlib.sha256(seed).digest()) not in seen:
-                    seen.add(key)
-                    yield seed
-        except UNREADABLE as error:
-            raise InputError(f"cannot read the seeds in {path}: {error}") from error
+        with _explained(path):
+            for _, opener in _entries(path, max_input):
+                if stream := opener():
+                    with stream:
+                        seeds[stream.read(max_input)] = None
+    return list(seeds)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UNREADABLE as error:
+        raise InputError(f"cannot read the seeds in {path}: {error}") from error
 
 
 def read_dictionary(path: str | Path) -> list[bytes]:
@@ -99,8 +133,7 @@ def companions(executable_path: str | Path) -> Companions:
     )
 
 
-def _entries(path: Path, max_input: int) -> Iterator[tuple[int, IO[bytes] | None]]:
-    """Each entry's cost in bytes and, if it is a plain file, its content."""
+def _entries(path: Path, max_input: int) -> Iterator[Entry]:
     if not path.is_dir() and not stat.S_ISREG(path.stat().st_mode):
         raise InputError(f"{path} is neither a folder nor a plain file")
     if path.is_file() and path.name.lower().endswith(".zip"):
@@ -108,28 +141,30 @@ def _entries(path: Path, max_input: int) -> Iterator[tuple[int, IO[bytes] | None
     elif path.is_file() and path.name.lower().endswith(TAR_SUFFIXES):
         yield from _tar_entries(path)
     else:
-        for file in _files_in(path) if path.is_dir() else [path]:
-            with file.open("rb") as stream:
-                yield min(file.stat().st_size, max_input), stream
+        for file in _files_in(path) if path.is_dir() else [str(path)]:
+            yield min(os.path.getsize(file), max_input), partial(_open, file)
 
 
-def _files_in(folder: Path) -> Iterator[Path]:
+def _open(file: str) -> IO[bytes]:
+    return open(file, "rb")
+
+
+def _files_in(folder: Path) -> Iterator[str]:
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))  # .git, and AFL's .state
-        yield from filter(Path.is_file, (Path(parent, name) for name in sorted(names)))
+        yield from filter(os.path.isfile, (os.path.join(parent, name) for name in sorted(names)))
 
 
-def _zip_entries(path: Path) -> Iterator[tuple[int, IO[bytes] | None]]:
+def _zip_entries(path: Path) -> Iterator[Entry]:
     with zipfile.ZipFile(path) as archive:
         for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
             if entry.is_dir() or stat.S_ISLNK(entry.external_attr >> 16):
-                yield 0, None
+                yield 0, lambda: None
                 continue
             # zipfile bounds what one read unpacks for these methods only.
             if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise InputError(f"{path}: {entry.filename!r} is neither stored nor deflated, as `zip` would pack it")
-            with archive.open(entry) as stream:
-                yield entry.file_size, stream
+            yield entry.file_size, partial(archive.open, entry)
 
 
 class _BoundedTarInfo(tarfile.TarInfo):
@@ -141,10 +176,11 @@ class _BoundedTarInfo(tarfile.TarInfo):
         return entry
 
 
-def _tar_entries(path: Path) -> Iterator[tuple[int, IO[bytes] | None]]:
+def _tar_entries(path: Path) -> Iterator[Entry]:
     with tarfile.open(path, tarinfo=_BoundedTarInfo) as archive:
         for entry in archive:
-            yield entry.offset_data - entry.offset + entry.size, archive.extractfile(entry) if entry.isreg() else None
+            size = entry.offset_data - entry.offset + entry.size
+            yield size, partial(archive.extractfile, entry) if entry.isreg() else lambda: None
 
 
 def _parse_word(line: bytes) -> bytes:

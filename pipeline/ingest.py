@@ -20,7 +20,7 @@ from analyzers.model import BugClass, Finding
 from analyzers.paths import PathIndex
 from analyzers.readers.lines import without_colour
 from analyzers.readers.report import read_report, to_text
-from analyzers.readers.result import Result
+from analyzers.readers.result import Result, check_count
 from analyzers.readers.sanitizer_frames import Code
 from fuzzcore.build.tree import MARKER
 
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from fuzzcore.symbolize import Symbolizer
 
 MAX_REPORT_BYTES = 512 << 20
-MAX_FINDINGS = 250_000
 
 _UNSYMBOLIZED = re.compile(r"#\d+ +0x[0-9a-f]+ +\((?!<unknown)")
 
@@ -133,8 +132,7 @@ def _read(report: Path, classifier: Classifier, binaries: "_Binaries") -> list[R
     for result in read_report(text, classifier, lambda dump: binaries.symbolize(dump, report)):
         results.append(result)
         findings += result is not None
-        if findings > MAX_FINDINGS:
-            raise InputError(f"it has more than {MAX_FINDINGS:,} findings, which is the limit; split or filter it")
+        check_count(findings)
     return results
 
 

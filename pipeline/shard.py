@@ -16,7 +16,7 @@ from analyzers.model import Origin
 from fuzzcore.engine.ledger import Job, JobReport
 from fuzzcore.engine.setup import Setup, workshop
 from fuzzcore.files import digest, save
-from fuzzcore.seeds import companions, read_dictionary, read_seeds
+from fuzzcore.seeds import Inputs, read_inputs
 from pipeline import history, locks
 from pipeline.failures import raise_recorded
 from pipeline.processes import in_parallel, on_interrupt
@@ -32,8 +32,6 @@ BOOST = 2.0
 
 # Is given the fraction of the budget that is spent, and a line about it.
 Tell = Callable[[float, str], None]
-# One harness's seeds, its dictionary and the size of its longest input.
-Given = tuple[list[bytes], list[bytes], int]
 
 
 def fuzz_shard(run: Run, worker: str, jobs: int, tell: Tell) -> None:
@@ -91,14 +89,9 @@ def _announce(run: Run, setup: Setup) -> None:
             run.progress.note(f"{history.shown(report, folder)} gives no findings to audit")
 
 
-def _read_inputs(run: Run, setup: Setup) -> list[Given]:
-    inputs = []
-    for given, built in zip(run.config.harnesses, setup.fuzzing.harnesses, strict=True):
-        beside = companions(built.path)
-        longest = min(beside.max_input or setup.limits.input, setup.limits.input)
-        words = [word for path in (given.dictionary, beside.dictionary) if path for word in read_dictionary(path)]
-        inputs.append((list(read_seeds([*given.seeds, *beside.seeds], longest)), words, longest))
-    return inputs
+def _read_inputs(run: Run, setup: Setup) -> list[Inputs]:
+    harnesses = zip(run.config.harnesses, setup.fuzzing.harnesses, strict=True)
+    return [read_inputs(given.seeds, given.dictionary, built.path, setup.limits.input) for given, built in harnesses]
 
 
 def _priorities(run: Run, setup: Setup) -> dict[str, float]:
@@ -138,10 +131,15 @@ def _head_start(run: Run) -> float:
 
 
 def _fuzz(
-    run: Run, setup: Setup, inputs: Sequence[Given], priorities: Mapping[str, float], job: Job, tell: Tell | None = None
+    run: Run,
+    setup: Setup,
+    inputs: Sequence[Inputs],
+    priorities: Mapping[str, float],
+    job: Job,
+    tell: Tell | None = None,
 ) -> None:
     from fuzzcore.engine.bulletin import Observer
-    from fuzzcore.engine.campaign import Campaign, Inputs
+    from fuzzcore.engine.campaign import Campaign
 
     progress, stop_request = run.progress, str(run.stop_request)
 
@@ -158,4 +156,4 @@ def _fuzz(
     observer = Observer(report, progress.note, checkpoint)
     campaign = Campaign(setup, job, observer, lambda: os.access(stop_request, os.F_OK))
     with workshop(run.folder / "scratch", setup.limits) as shop:
-        campaign.run(shop, [Inputs(*given) for given in inputs], priorities)
+        campaign.run(shop, inputs, priorities)

@@ -20,6 +20,7 @@ from fuzzcore.build.toolchain import Toolchain
 from fuzzcore.build.tree import list_files
 from fuzzcore.engine.setup import Limits, Setup
 from fuzzcore.files import digest, load, save
+from fuzzcore.seeds import check_seeds, read_dictionary
 from pipeline import keys
 from pipeline.ingest import Ingested, ingest
 from pipeline.run import Run
@@ -44,6 +45,11 @@ def read_reports(run: Run) -> Ingested:
 
 
 def capture_build(run: Run) -> Captured:
+    # Fuzzing reads these, but a mistake in them is told before a long build.
+    for harness in run.config.harnesses:
+        check_seeds(harness.seeds, run.config.limits.input)
+        if harness.dictionary:
+            read_dictionary(harness.dictionary)
     toolchain = Toolchain.find()
     build = capture_for_fuzzing(run.recipe, run.build_folder("fuzzing"), toolchain)
     program = read_program([Path(path) for _, path in sorted(build.units.items())], toolchain)

@@ -11,7 +11,7 @@ from analyzers.errors import InputError
 from analyzers.readers.documents import json_documents, parse, starts_as_json
 from analyzers.readers.dumps import dump_results, read_crashes
 from analyzers.readers.lines import without_colour
-from analyzers.readers.result import Result
+from analyzers.readers.result import Result, check_count
 from analyzers.readers.sarif import read_sarif
 from analyzers.readers.svf import is_clean_svf_run, read_svf_json, read_svf_text
 
@@ -21,6 +21,11 @@ HEAD = 1 << 16
 _HUNK = re.compile(r"^(?:@@+ -\d+(?:,\d+)? [-+]|diff --git )", re.MULTILINE)
 _STARTS_AS_PATCH = re.compile(r"\s*(?:From \w{7,} |From: |commit \w{7,}|diff |--- |Index: |# HG changeset)")
 _CLEAN_VALGRIND = "ERROR SUMMARY: 0 errors"
+# Each stands for one finding of a sanitizer, Valgrind, gdb or SVF.
+_FINDING_MARKS = (
+    *("ERROR: AddressSanitizer", "WARNING: MemorySanitizer", "Direct leak of", ": runtime error: "),
+    *("== Invalid ", "== Conditional jump", "are definitely lost", "received signal", " at : ("),
+)
 _NOT_READ = (
     (
         r"<results\b[^>]*>\s*<(?:cppcheck|error)",
@@ -77,6 +82,7 @@ def _results(text: str, classifier: Classifier, symbolize: Callable[[str], str])
 
 
 def _text_results(text: str, symbolize: Callable[[str], str]) -> list[Result | None]:
+    check_count(sum(map(text.count, _FINDING_MARKS)))
     results: list[Result | None] = list(read_svf_text(text))
     crashes = read_crashes(symbolize(text))
     results += dump_results(crashes)
@@ -99,6 +105,7 @@ def _is_patch(text: str) -> bool:
 def _patch(text: str) -> Iterator[Result | None]:
     from analyzers.readers.diff import read_patch  # unidiff is loaded only for a patch
 
+    check_count(text.count("\n@@ -"))
     return read_patch(text)
 
 

@@ -15,7 +15,7 @@ from analyzers.readers.call_stacks import Step
 from analyzers.readers.documents import Json, Lazy, as_list, as_object, as_objects, as_text, parse
 from analyzers.readers.flows import Flow
 from analyzers.readers.frames import project_frames
-from analyzers.readers.result import LEFT_OUT, Result
+from analyzers.readers.result import LEFT_OUT, MAX_FINDINGS, Result, check_count
 from analyzers.readers.sarif_places import Places, with_region
 from analyzers.readers.sarif_rules import Rule, Rules, property_cwes, property_labels, text_cwes
 
@@ -37,8 +37,10 @@ _STACK_ROLES = (
 def read_sarif(log: Lazy, classifier: Classifier) -> Iterator[Result | None]:
     if as_text(parse(log.get("version"))).startswith("1."):
         raise InputError("it is SARIF 1, which is not read; have the tool write SARIF 2.1.0")
-    for run in _listed(log, "runs", Lazy):
-        results = _listed(run, "results", Raw)
+    runs = [(run, _listed(run, "results", Raw)) for run in _listed(log, "runs", Lazy)]
+    if sum(len(results) for _, results in runs) > MAX_FINDINGS:
+        check_count(sum(not _is_left_out(as_object(parse(raw))) for _, results in runs for raw in results))
+    for run, results in runs:
         invocations = [] if results else as_objects(parse(run.get("invocations")))
         reader = _Run(run, classifier)
         if any(invocation.get("executionSuccessful") is False for invocation in invocations):

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from random import Random
-from typing import NamedTuple
 
 from analyzers.errors import AuditError
 from analyzers.features import Feature
@@ -23,6 +22,7 @@ from fuzzcore.engine.referee import Referee
 from fuzzcore.engine.runner import Runner
 from fuzzcore.engine.schedule import Pursuit, Schedule
 from fuzzcore.engine.setup import Setup, Workshop
+from fuzzcore.seeds import Inputs
 
 # Changing the focus costs in proportion to the program, so a slice is at least this many batches, and more with size.
 SLICE_BATCHES = 6
@@ -30,14 +30,6 @@ SLICE_FUEL_PER_EDGE = 5 * costs.MICROSECOND
 SYNC_SECONDS = 0.25
 SYNC_COST_RATIO = 30
 CHECKPOINT_SECONDS = 20.0
-
-
-class Inputs(NamedTuple):
-    """What the user gives one harness to start from."""
-
-    seeds: Sequence[bytes]
-    words: Sequence[bytes]
-    longest: int
 
 
 class Campaign:

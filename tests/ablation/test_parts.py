@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pytest
 
 from analyzers.features import Feature
-from fuzzcore.engine.campaign import Inputs
+from fuzzcore.seeds import Inputs
 from tests.ablation.trials import Puzzles
 from tests.method.lab import bug
 

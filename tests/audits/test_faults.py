@@ -14,6 +14,7 @@ import fuzzcore
 import pipeline
 from fuzzcore.build.toolchain import cache_folder
 from fuzzcore.engine.kernel_cache import kernel_cache
+from fuzzcore.seeds import MAX_BYTES
 from tests.audits.support import NAMESPACE, OUTPUTS, QUICK, Project, Running, luigi, small_disk
 from tests.building.support import eventually
 from tests.support import BIN, TIMEOUT, write_files
@@ -159,3 +160,12 @@ def test_a_read_only_install_with_torn_caches_still_audits(tmp_path):
     env = {**os.environ, "XDG_CACHE_HOME": str(cache.parent)}
     done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=TIMEOUT)
     assert (done.returncode, "2 of 3 findings validated" in done.stdout) == (1, True), done
+
+
+def test_seeds_past_the_limit_are_refused_before_the_build(tmp_path):
+    project = Project(tmp_path, harnesses=[{"run": "./fuzz", "seeds": "seeds"}], limits={"input": "8 GiB"})
+    write_files(project.root, {"seeds/huge": ""})
+    os.truncate(project.root / "seeds/huge", MAX_BYTES + 1)
+    project.configure(source="../marked")
+    done = project.audit()
+    assert (done.status, "the seeds exceed" in done.output, "none" in project.builds()) == (2, True, False)

@@ -35,7 +35,7 @@ def write_tar(path, files):
 def test_seeds_come_sorted_cut_and_once_each(tmp_path):
     write_files(tmp_path, {"d/b": "long one", "d/a": "a", "d/sub/c": "long two", "d/z.zip": "PK", "single": "s"})
     os.mkfifo(tmp_path / "d/fifo")
-    assert list(read_seeds([tmp_path / "d", tmp_path / "single"], 4)) == [b"a", b"long", b"PK", b"s"]
+    assert read_seeds([tmp_path / "d", tmp_path / "single"], 4) == [b"a", b"long", b"PK", b"s"]
 
 
 @pytest.mark.parametrize(("write", "name"), [(write_zip, "s.zip"), (write_tar, "s.tar.gz")])
@@ -43,7 +43,7 @@ def test_an_archives_names_and_links_lead_nowhere(tmp_path, write, name):
     write_files(tmp_path, {"outside": "private"})
     (tmp_path / "in").mkdir()
     archive = write(tmp_path / "in" / name, {"../escape": b"one", "d/two": b"two"})
-    assert list(read_seeds([archive], 100)) == [b"one", b"two"]
+    assert read_seeds([archive], 100) == [b"one", b"two"]
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["in", "outside", name]
 
 
@@ -53,19 +53,19 @@ def test_an_archive_past_a_limit_is_refused(tmp_path, monkeypatch, write, name, 
     monkeypatch.setattr(seeds, limit, value)
     archive = write(tmp_path / name, dict.fromkeys("abc", bytes(1 << 19)))
     with pytest.raises(InputError, match="the seeds exceed"):
-        list(read_seeds([archive], 10))
+        read_seeds([archive], 10)
 
 
 def test_a_tar_header_that_claims_megabytes_is_refused(tmp_path):
     with pytest.raises(InputError, match="a header claims"):
-        list(read_seeds([write_tar(tmp_path / "s.tgz", {"n" * (2 << 20): b""})], 10))
+        read_seeds([write_tar(tmp_path / "s.tgz", {"n" * (2 << 20): b""})], 10)
 
 
 @pytest.mark.parametrize("name", ["s.zip", "s.tar.xz", "missing"])
 def test_unreadable_seeds_are_named(tmp_path, name):
     write_files(tmp_path, {"s.zip": "junk", "s.tar.xz": "junk"})
     with pytest.raises(InputError, match=name):
-        list(read_seeds([tmp_path / name], 10))
+        read_seeds([tmp_path / name], 10)
 
 
 def test_a_dictionary_has_the_syntax_of_afl_and_libfuzzer(tmp_path):

@@ -6,8 +6,11 @@ import os
 import msgspec
 import pytest
 
+from analyzers.classify import Classifier
 from analyzers.errors import InputError
 from analyzers.filters import Filters
+from analyzers.readers.report import read_report
+from analyzers.readers.result import MAX_FINDINGS
 from pipeline import ingest as module
 from pipeline.ingest import Ingested, ingest
 from pipeline.render.findings import print_findings
@@ -62,10 +65,23 @@ def test_a_report_over_the_size_limit_is_refused(tmp_path):
 
 
 def test_a_report_with_too_many_findings_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(module, "MAX_FINDINGS", 2)
+    monkeypatch.setattr("analyzers.readers.result.MAX_FINDINGS", 2)
     assert len(read(tmp_path, log(result(), result(), result(kind="pass"))).findings) == 2
     with pytest.raises(InputError, match="more than 2 findings"):
         read(tmp_path, log(result(), result(), result()))
+
+
+@pytest.mark.parametrize(
+    ("start", "finding", "end"),
+    [
+        ('{"runs": [{"results": [{}', ",{}", "]}]}"),
+        ("", "a.c:1:1: runtime error: division by zero\n", ""),
+        ("--- a/a.c\n+++ b/a.c\n", "@@ -1 +1 @@\n-a\n+b\n", ""),
+    ],
+)
+def test_too_many_findings_are_refused_before_the_first_is_read(start, finding, end):
+    with pytest.raises(InputError, match="more than 250,000 findings"):
+        next(read_report(start + finding * (MAX_FINDINGS + 1) + end, Classifier({}), symbolize=pytest.fail))
 
 
 def test_json_has_the_contracts_keys_and_paths_within_the_source(tmp_path, capsys):
