@@ -16,7 +16,7 @@ from analyzers.placement.operands import Sought
 from analyzers.program import Program
 from analyzers.readers.frames import project_frames
 from analyzers.stacks import DEPTH, cycle
-from analyzers.target import Place, Target, TargetState
+from analyzers.target import Place, Span, Target, TargetState
 
 _NO_LOCATION = "The report gives no location in the project's source."
 _NO_ALLOCATION = "The report names no allocation that this build has, so no leak can be tied to it."
@@ -52,12 +52,17 @@ class _Locator:
                 placed, note = self._states(finding, states)
         except Absent as absent:
             return replace(unplaced, note=str(absent))
+        scratch: list[Span] = []
         if finding.bug_class == BugClass.LEAK:
             placed = self._leak(finding, placed)
-            if all(state.role != Role.ALLOCATE for state in placed):
+            calls = [ref for state in placed if state.role == Role.ALLOCATE for ref in state.places[-1].ops]
+            scratch = self._code.spans_of(self._allocations.scratch_under(calls))
+            if not calls:
                 note = f"{note} {_NO_ALLOCATION}".strip()
         own = placed[-1].places[-1]
-        return Target(finding, own.file, own.line, tuple(placed), self._failed_allocation(finding), note)
+        return Target(
+            finding, own.file, own.line, tuple(placed), self._failed_allocation(finding), note, tuple(scratch)
+        )
 
     def _own_file(self, finding: Finding, states: Sequence[State]) -> str | None:
         frames = states[-1].frames if states else ()

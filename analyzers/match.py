@@ -10,7 +10,7 @@ from analyzers.evidence import Status
 from analyzers.model import BugClass, Crash, Finding, Frame, Origin, Role
 from analyzers.placement.names import SEPARATOR, bare_name
 from analyzers.stacks import DEPTH, Scope, cycle, innermost, project_stack, stack_of
-from analyzers.target import Place, Target
+from analyzers.target import Place, Span, Target
 
 _FREED = frozenset({BugClass.USE_AFTER_FREE, BugClass.DOUBLE_FREE})
 _BAD_ACCESS = _FREED | {BugClass.OUT_OF_BOUNDS, BugClass.NULL_DEREFERENCE, BugClass.INVALID_FREE}
@@ -122,7 +122,7 @@ def _fault(target: Target, place: Place, crash: Crash, frames: Sequence[Frame], 
     if target.finding.origin == Origin.PATCH:
         # A patch's spans follow its values into callees, where they count only under a call that the patch guards.
         for depth in reversed(range(len(frames))):
-            if not _in_spans(place, frames[depth]):
+            if not _in_spans(place.spans, frames[depth]):
                 break
             if _in_function(place, frames[depth]):
                 return depth
@@ -172,6 +172,8 @@ def _leak(target: Target, crash: Crash, scope: Scope) -> Match | None:
     frames = project_stack(crash, Role.ALLOCATE, scope)
     if not places or (depth := _embed(places[owner:], frames)) is None:
         return None
+    if any(_in_spans(target.scratch, frame) for frame in frames[depth + 1 :]):
+        return None
     same = _embed(places[-DEPTH:], frames) is not None
     return Match(Status.VALIDATED if same else Status.OTHER_PATH, crash, frames[depth])
 
@@ -212,16 +214,16 @@ def _embed(places: Sequence[Place], frames: Sequence[Frame]) -> int | None:
 def _covers(place: Place, frame: Frame) -> bool:
     """Functions that one macro defines share a position, so C's names are compared too. C++ has too many spellings."""
     plain = frame.function is not None and frame.function.isidentifier() and not frame.function.startswith("_Z")
-    return _in_spans(place, frame) and (not plain or _in_function(place, frame))
+    return _in_spans(place.spans, frame) and (not plain or _in_function(place, frame))
 
 
 def _in_function(place: Place, frame: Frame) -> bool:
     return bare_name(frame.function or "") in map(bare_name, place.function.split(SEPARATOR))
 
 
-def _in_spans(place: Place, frame: Frame) -> bool:
+def _in_spans(spans: Sequence[Span], frame: Frame) -> bool:
     position = frame.line or 0, frame.column or 0
     return any(
         span.file == frame.file and (span.line, span.column) <= position <= (span.end_line, span.end_column)
-        for span in place.spans
+        for span in spans
     )

@@ -45,3 +45,5 @@ class Target(Struct, frozen=True):
     failed_allocation: tuple[Place, ...] = ()
     # What the user should know about the placement, as whole sentences.
     note: str = ""
+    # For a leak of what a wrapper returns: where the wrapper allocates other blocks, whose leak is another bug.
+    scratch: tuple[Span, ...] = ()

@@ -1,7 +1,8 @@
 """Knows which calls give a new block, and finds the allocation that a report means but does not name."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from analyzers.placement.code import Code, Parsed
 from analyzers.placement.expressions import Form, Node
@@ -68,6 +69,36 @@ class Allocations:
             if parsed.keyword == "return" and any(is_fresh(parsed, value) for value in parsed.root.children):
                 return True
         return False
+
+    def scratch_under(self, calls: Iterable[OpRef]) -> list[OpRef]:
+        """The allocations, in the wrappers that these calls enter, of blocks that stay in a local variable there."""
+        found: list[OpRef] = []
+        entered: set[int] = set()
+        pending = list(calls)
+        while pending:
+            for callee in set(self._code.callees(pending.pop())) - entered:
+                entered.add(callee)
+                leaving, staying = self._own_blocks(callee)
+                pending += leaving
+                found += staying
+        return sorted(found)
+
+    def _own_blocks(self, function: int) -> tuple[set[OpRef], set[OpRef]]:
+        """A function's allocations: those that it returns or stores in memory, and those that it only names."""
+        held: dict[str, set[OpRef]] = defaultdict(set)
+        leaving: set[OpRef] = set()
+
+        def blocks(parsed: Parsed, value: Node) -> set[OpRef]:
+            named = (held.get(parsed.text(node), ()) for node in _alternatives(parsed, value))
+            return set(self._allocating(parsed, value)).union(*named)
+
+        for parsed in self._code.body(function):
+            for target, value in parsed.assignments():
+                found = blocks(parsed, value)
+                (held[parsed.text(target)] if target.form == Form.NAME else leaving).update(found)
+            if parsed.keyword == "return":
+                leaving.update(*(blocks(parsed, value) for value in parsed.root.children))
+        return leaving, set[OpRef]().union(*held.values()) - leaving
 
     def failing(self, places: Sequence[Place]) -> tuple[Place, ...]:
         """The stack of an allocation that the report has failing, or whose result it tests just afterwards."""

@@ -97,3 +97,24 @@ def test_a_leak_at_a_closing_brace_without_code_is_placed_at_the_return(tmp_path
     target = build.locate(finding(brace, bug_class=BugClass.LEAK, earlier=[allocation]))
     assert ([op.kind for op in build.ops(own(target))], target.line) == ([Kind.RETURN], 5)
     assert not build.locate(finding(replace(brace, line=7), bug_class=BugClass.LEAK)).states
+
+
+def test_a_leak_at_a_wrappers_call_knows_the_blocks_that_the_wrapper_does_not_hand_out(tmp_path):
+    source = """#include <stdlib.h>
+    struct thing { char *name; };
+    void *get(size_t n) {
+        char *log = malloc(1);
+        return malloc(n);
+    }
+    struct thing *make(void) {
+        char *buffer = get(64), *name = get(8);
+        struct thing *made = get(sizeof *made), *result = made;
+        made->name = name;
+        return result;
+    }
+    void run(void) { free(make()); }
+    """
+    build = Build(tmp_path, {"a.c": source})
+    target = build.locate(finding(build.at("void run", "«make()»"), bug_class=BugClass.LEAK, role=Role.ALLOCATE))
+    kept = build.at("*log", "«malloc"), build.at("*buffer", "«get(64)")
+    assert {(span.line, span.column) for span in target.scratch} == {(frame.line, frame.column) for frame in kept}

@@ -141,6 +141,12 @@ def test_a_leak_matches_by_its_allocation_and_callers():
     assert status(target(LEAK, [11]), crash(LEAK, allocate=[11])) is None
 
 
+def test_a_leak_of_a_wrappers_scratch_block_is_not_the_leak_of_what_it_returns():
+    aim = replace(target(LEAK, allocate=[11]), scratch=place(46).spans)
+    assert status(aim, crash(LEAK, allocate=[11, 45])) == VALIDATED
+    assert status(aim, crash(LEAK, allocate=[11, 46, 55])) is None
+
+
 def test_a_block_that_only_hangs_off_another_leak_is_not_the_finding():
     aim, indirect = target(LEAK, allocate=[11]), crash(LEAK, allocate=[11], kind="indirect-leak")
     assert status(aim, crash(LEAK, allocate=[21], kind="direct-leak"), indirect) is None
