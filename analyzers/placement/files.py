@@ -50,16 +50,27 @@ class Files:
                 files = [file for file in files if evidence(file, finding, frames, depth)] or files
         if len(files) > 1:
             raise self.ambiguity(frame.file or frame.function or "", files)
-        if self._is_namesake(files[0], frame):
-            raise Absent(f"The file {frame.file} is not compiled: {self._shown(files[0])} has no {frame.function}.")
+        if doubt := self._namesake(files[0], finding, frames, depth):
+            raise Absent(f"The file {frame.file} is not compiled: {self._shown(files[0])} {doubt}.")
         return files[0]
 
-    def _is_namesake(self, file: str, frame: Frame) -> bool:
-        """Whether the path is in another folder, and its function, unless a compiler named it, is not in the build."""
-        folders = (frame.file or "").replace("\\", "/").split("/")[-2:-1]
+    def _namesake(self, file: str, finding: Finding, frames: Sequence[Frame], depth: int) -> str:
+        """Why a path that shares only its base name with `file` is another file, if it is."""
+        frame = frames[depth]
+        reported = posixpath.normpath((frame.file or "").replace("\\", "/"))
+        folder, own = (posixpath.basename(posixpath.dirname(path)).casefold() for path in (reported, file))
+        if folder in ("", "..", own):
+            return ""
         name = frame.function or ""
-        unknown = name.isidentifier() and not name.startswith("_") and not self._code.named(name)
-        return unknown and folders not in ([], ["."], file.split("/")[-2:-1])
+        # A name with an underscore first may be one that a compiler gave.
+        if name.isidentifier() and not name.startswith("_") and not self._code.named(name):
+            return f"has no {name}"
+        # The tree's root, and a library installed outside it, go by other names on other machines.
+        is_nested = file.startswith(self._root + "/") and "/" in self._shown(file)
+        is_renamed = folder.startswith(own) or own.startswith(folder)
+        if is_nested and not (name or is_renamed or self._defines_others(file, finding, frames, depth)):
+            return "is in another folder, and the report names no function in it"
+        return ""
 
     def _homes(self, frame: Frame) -> list[str]:
         """Where a frame's function is defined. Without debug information its file is the unit's, not the header's."""

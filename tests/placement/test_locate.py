@@ -51,6 +51,7 @@ def build(tmp_path_factory):
         "main.c": MAIN,
         "core/util.c": UTIL % "core",
         "net/util.c": UTIL % "net",
+        "core/lone.c": "int lone(int *p) { return *p; }",
         "core/only.c": "int g(int *p) { return *p; }",
     }
     return Build(tmp_path_factory.mktemp("locate"), sources, {"vendor/x/only.c": "int h(int *p) { return *p; }"})
@@ -65,6 +66,7 @@ def build(tmp_path_factory):
         ((Frame(None, "/ci/vendor/x/only.c", 1),), "vendor/x/only.c is not compiled"),
         ((Frame(None, "only.c", 1),), "ambiguous"),
         ((Frame("unzip", "/ci/zip/main.c", 16),), "main.c has no unzip"),
+        ((Frame(None, "/opt/zip/lone.c", 1),), "core/lone.c is in another folder"),
         ((Frame(None, "util.c", 2),), "ambiguous: it may be core/util.c or net/util.c"),
         ((Frame("get", "util.c", 1),), "ambiguous"),
         ((Frame("inflate", module="/lib/libz.so.1"),), "in libz.so.1"),
@@ -111,6 +113,17 @@ def test_functions_decide_between_two_files_of_one_name(build):
     by_other_frame = finding(Frame("net", "util.c", 2), Frame("get", "util.c", 1))
     for found in (finding(Frame("net", "util.c", 2)), by_caller, by_other_frame):
         assert build.locate(found).file == str(build.folder / "net/util.c")
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        *(Frame(None, path, 1) for path in ("lone.c", "../lone.c", "/ci/core/lone.c", "/ci/core-1.2/lone.c")),
+        Frame("lone", "/ci/work/lone.c", 1),
+    ],
+)
+def test_a_path_from_another_machine_is_the_file_unless_only_its_base_name_says_so(build, frame):
+    assert own(build.locate(finding(frame))).function == "lone"
 
 
 def test_frames_and_earlier_states_that_this_build_lacks_are_dropped(build):
