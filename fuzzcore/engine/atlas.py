@@ -1,18 +1,34 @@
 """A plan's probes for one harness, looked up the other way round: from code to probe, and between probes."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
+from analyzers.distance import distances
 from analyzers.graph import CallGraph
 from analyzers.model import Frame
 from analyzers.plan import BlockRef
 from analyzers.program import OpRef
-from analyzers.shortest import columns
+from analyzers.route import Route, route
+from analyzers.shortest import NO_PATH, columns
 from fuzzcore.engine import layout
 from fuzzcore.engine.executor import Array
 from fuzzcore.engine.setup import Setup
+
+# For the ways to the states that were last aimed at. All of them together would grow with findings times program.
+WAYS_BYTES = 128 << 20
+FEWEST_WAYS = 16
+
+
+class Way(NamedTuple):
+    """The route to one state, and the edges that lead there, nearest first, with their distances."""
+
+    route: Route
+    edges: Array
+    lengths: Array
 
 
 class Atlas:
@@ -48,18 +64,27 @@ class Atlas:
         # Of each edge, whose counters come after the lines': its function, and the number of its block.
         self.edge_functions, blocks = columns(plan.edges, 2)
         self.edge_blocks = self.graph.flow.first_block[self.edge_functions] + blocks
+        most_bytes = 6 * self.counters + self.graph.sites.nbytes + 1
+        self.way = functools.lru_cache(max(WAYS_BYTES // most_bytes, FEWEST_WAYS))(self._way)
 
     def learn_calls(self, calls: Iterable[tuple[int, int]]) -> bool:
         """Add the indirect calls, as (probe, callee), that the graph lacks. True if there were any."""
         sites = self.plan.indirect_calls
         seen = {(sites[probe], callee) for probe, callee in calls if probe < len(sites) and callee in self.graph.calls}
         new = {call for call in seen - self._learnt if not self.graph.may_call(*call)}
-        self._learnt |= new
-        return bool(new) and self._rebuild()
+        if new:
+            self._learnt |= new
+            self._rebuild()
+        return bool(new)
 
-    def learn_running(self, functions: Iterable[int]) -> bool:
+    def learn_running(self, functions: Iterable[int]) -> None:
         self._seen_running.update(function for function in functions if function in self.graph.calls)
-        return self._rebuild()
+        self._rebuild()
+
+    def mask(self, edges: Array) -> Array:
+        chosen = np.zeros(self.counters, bool)
+        chosen[edges] = True
+        return chosen
 
     def blocked(self, covered: Array) -> Array:
         """The edges that were never taken, out of branches that did run."""
@@ -85,10 +110,19 @@ class Atlas:
         function, block = self.branches[self.branch_of_edge[edge]]
         return self.frame((function, self.program.functions[function].branches[block]))
 
-    def _rebuild(self) -> bool:
+    def _way(self, frames: tuple[tuple[OpRef, ...], ...]) -> Way:
+        steps = route(frames, self.graph)
+        lengths = distances(steps, self.graph.flow)[self.edge_blocks]
+        leading = np.flatnonzero(lengths < NO_PATH)
+        # Short integers sort in linear time.
+        short = lengths[leading].clip(max=np.iinfo(np.int16).max).astype(np.int16)
+        order = short.argsort(kind="stable")
+        return Way(steps, (leading[order] + len(self.plan.lines)).astype(np.int32), short[order])
+
+    def _rebuild(self) -> None:
         units = self.plan.harnesses[self.harness]
         self.graph = CallGraph(self.program, units, sorted(self._learnt), self._seen_running, self.graph.flow)
-        return True
+        self.way.cache_clear()
 
 
 def _by_function(blocks: Iterable[BlockRef], first: int) -> dict[int, dict[int, int]]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from analyzers.evidence import Evidence, HarnessRun, Sample, Status, merge
 from analyzers.plan import Plan
@@ -29,6 +30,7 @@ class Bulletin:
         self._timeline: list[Sample] = []
         self._sample_every = self._next_sample = 0.0
         self._modes: set[str] = set()
+        self._observed: dict[Pursuit, tuple[tuple[int, bool], Evidence]] = {}
 
     def tell_modes(self) -> None:
         """Each harness's once, and again if it falls back."""
@@ -59,7 +61,7 @@ class Bulletin:
             fuzzer.runner.park()
         evidence: dict[str, Evidence] = {}
         for pursuit in pursuits:
-            found = observe(pursuit, int(self.fuzzers[pursuit.atlas.harness].shared["hits"][pursuit.goal.line]))
+            found = self._observe(pursuit)
             name = self.plan.id_of(pursuit.goal)
             evidence[name] = merge(evidence[name], found) if name in evidence else found
         waited = sum(fuzzer.executor.waited + fuzzer.referee.confirmer.sanitized.waited for fuzzer in self.fuzzers)
@@ -76,6 +78,14 @@ class Bulletin:
         ledger.flush()
         self.observer.checkpoint(report)
         return report
+
+    def _observe(self, pursuit: Pursuit) -> Evidence:
+        """That takes time in proportion to the program, so it is done again only for a finding that has had a turn."""
+        hits = int(self.fuzzers[pursuit.atlas.harness].shared["hits"][pursuit.goal.line])
+        moment = pursuit.turns, hits > 0
+        if self._observed.get(pursuit, [None])[0] != moment:
+            self._observed[pursuit] = moment, observe(pursuit, hits)
+        return replace(self._observed[pursuit][1], hits=hits)
 
 
 def _harness_run(fuzzer: Fuzzer) -> HarnessRun:

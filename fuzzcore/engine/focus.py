@@ -1,6 +1,7 @@
 """One aim of one finding while it is fuzzed: its record in shared memory, and the inputs that came nearest."""
 
 import zlib
+from collections import Counter
 from itertools import islice
 
 import numpy as np
@@ -9,7 +10,7 @@ from analyzers.features import Feature
 from analyzers.plan import Goal
 from analyzers.states import Aim, score
 from fuzzcore.engine import layout, tables
-from fuzzcore.engine.atlas import Atlas
+from fuzzcore.engine.atlas import Atlas, Way
 from fuzzcore.engine.corpus import Corpus, Entry, Table
 from fuzzcore.engine.executor import Array
 from fuzzcore.engine.state_corpus import CorpusChoice, StateCorpus
@@ -40,12 +41,11 @@ class Focus:
         self.executions = 0
         self.last_progress: float | None = None
         # The edges of the inputs with the best score.
-        self.furthest = np.zeros(atlas.counters, bool)
+        self.furthest = np.zeros(0, np.int32)
         # The comparison in each slot, and how many slices each has had one.
         self._watched: dict[int, int] = {}
-        self._turns = np.zeros(len(atlas.plan.compares), np.uint16)
+        self._turns: Counter[int] = Counter()
         self._graph: object = None
-        self.distances: list[tables.Distances] = []
         record = tables.open_record(atlas)
         tables.write_states(record, atlas, goal, aim)
         self.park(record)
@@ -58,7 +58,7 @@ class Focus:
         record = np.ndarray((), self.atlas.dtypes["focus"], bytearray(zlib.decompress(self._parked)))
         if self._graph is not self.atlas.graph:
             self._graph = self.atlas.graph
-            self.distances = tables.write_routes(record, self.atlas, self.goal, self.aim)
+            tables.write_routes(record, self.atlas, self.goal, self.aim)
             self.park(record)
         if not self.trusts_cuts:
             record["armed"]["cuts"], record["required"] = 0, 0xFF
@@ -68,19 +68,21 @@ class Focus:
     def reached(self) -> int:
         return int(max(self.best[0], 0) * len(self.aim) + 1e-9)
 
-    def _towards(self, reached: int) -> tables.Distances:
-        return self.distances[min(reached, len(self.aim) - 1)]
+    def _towards(self, reached: int) -> Way:
+        return self.atlas.way(self.aim[min(reached, len(self.aim) - 1)].frames)
 
     def rank(self, entry: Entry, reached: int, depth: int, picks: float = 0.0) -> bool:
         """Note how far an input of the corpus gets. True if none got so far before."""
-        edges, lengths = self._towards(reached)
-        taken = np.zeros(self.atlas.counters, bool)
-        taken[entry.edges] = True
+        _, edges, lengths = self._towards(reached)
+        taken = self.atlas.mask(entry.edges)
         near = taken[edges]
         distance = int(lengths[near.argmax()]) if near.any() else UNKNOWN_DISTANCE
         standing = score(self.aim, reached, depth), 0 if reached >= len(self.aim) else -distance
-        if standing[0] >= self.best[0]:
-            self.furthest = taken if standing[0] > self.best[0] else self.furthest | taken
+        if standing[0] > self.best[0]:
+            self.furthest = entry.edges
+        elif standing[0] == self.best[0]:
+            taken[self.furthest] = True
+            self.furthest = np.flatnonzero(taken).astype(np.int32)
         if entry.number not in self.is_ranked:
             self.is_ranked.add(entry.number)
             self.ranked.append(entry.number, standing[0], -standing[1], picks)
@@ -89,7 +91,8 @@ class Focus:
 
     def candidates(self, corpus: Corpus) -> list[Entry]:
         """The inputs not yet run under this focus that may get furthest: the cheapest to the nearest edges."""
-        nearest = [corpus.champions[edges[corpus.covered[edges]][: 4 * CANDIDATES]] for edges, _ in self.distances]
+        ways = map(self._towards, range(len(self.aim)))
+        nearest = [corpus.champions[edges[corpus.covered[edges]][: 4 * CANDIDATES]] for _, edges, _ in ways]
         own_line = corpus.champions[self.goal.line : self.goal.line + 1]
         newest = range(len(corpus) - 1, max(len(corpus) - CANDIDATES // 2, 0) - 1, -1)
         groups = [own_line.tolist(), *(numbers.tolist() for numbers in reversed(nearest)), newest]
@@ -102,7 +105,7 @@ class Focus:
     def blocking_edges(self) -> Array:
         """The edges towards the next state that the furthest inputs never took, nearest first."""
         edges = self._towards(self.reached).edges
-        blocking: Array = edges[self.atlas.blocked(self.furthest)[edges]]
+        blocking: Array = edges[self.atlas.blocked(self.atlas.mask(self.furthest))[edges]]
         return blocking
 
     def watch_blockers(self, record: Array) -> None:
@@ -113,13 +116,13 @@ class Focus:
         """
         atlas, last = self.atlas, self.aim[-1]
         functions = {function for function, _ in last.frames[-1]} if len(last.frames) > 1 else set()
-        edges = self.distances[-1].edges[: layout.COMPARE_SLOTS].tolist()
+        edges = self._towards(len(self.aim)).edges[: layout.COMPARE_SLOTS].tolist()
         own = self._compares([edge for edge in edges if atlas.branches[atlas.branch_of_edge[edge]][0] in functions])
         nearest = self._compares(self.blocking_edges()[: layout.COMPARE_SLOTS].tolist())
-        others = atlas.blocked(self.furthest) & (record["required"][: atlas.counters] != 0)
+        others = atlas.blocked(atlas.mask(self.furthest)) & (record["required"][: atlas.counters] != 0)
         candidates = np.flatnonzero(atlas.compares_before(others) & (atlas.branch_of_compare > 0))
         # Each keeps its slot for a round of turns, and those that have had the fewest rounds are next.
-        rounds, within = np.divmod(self._turns[candidates], ROUND_TURNS)
+        rounds, within = np.divmod(np.fromiter(map(self._turns.__getitem__, candidates.tolist()), int), ROUND_TURNS)
         waiting = candidates[np.lexsort((within == 0, rounds))][: layout.COMPARE_SLOTS].tolist()
         chosen: dict[int, int] = {}
         for slots, probes in ((OWN_SLOTS, own), (NEAREST_SLOTS, nearest), (WAITING_SLOTS, waiting)):
@@ -127,7 +130,7 @@ class Focus:
             staying = {slot: self._watched[slot] for slot in slots if self._watched.get(slot) in wanted}
             coming = (probe for probe in wanted if probe not in staying.values())
             chosen |= staying | dict(zip((slot for slot in slots if slot not in staying), coming, strict=False))
-        self._turns[list(chosen.values())] += 1
+        self._turns.update(chosen.values())
         record["armed"]["compares"] = 0
         for slot in range(layout.COMPARE_SLOTS):
             if chosen.get(slot) != self._watched.get(slot):

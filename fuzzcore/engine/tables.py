@@ -1,30 +1,18 @@
 """One aim as data for the runtime: its states, its required code, where to cut runs, and which probes to arm."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from analyzers.checks import Fault, faults
-from analyzers.distance import distances
 from analyzers.features import Feature
 from analyzers.model import BugClass, Role
 from analyzers.plan import Goal, is_open_ended
 from analyzers.required import required
-from analyzers.route import Route, route
-from analyzers.shortest import NO_PATH
 from analyzers.states import Aim, call_pattern
 from analyzers.termination import is_dead
 from fuzzcore.engine import layout
 from fuzzcore.engine.atlas import Atlas
 from fuzzcore.engine.executor import Array
 from fuzzcore.engine.layout import COMPARE_SLOTS
-
-
-class Distances(NamedTuple):
-    """The edges that lead to one state, nearest first."""
-
-    edges: Array
-    lengths: Array
 
 
 def open_record(atlas: Atlas) -> Array:
@@ -75,10 +63,10 @@ def write_states(record: Array, atlas: Atlas, goal: Goal, aim: Aim) -> None:
             variable["probe"], variable["pointer"] = probe, atlas.program.functions[function].ops[op].type == "pointer"
 
 
-def write_routes(record: Array, atlas: Atlas, goal: Goal, aim: Aim) -> list[Distances]:
-    """Required code and cuts, which depend on the call graph. Returns the distances to each state."""
+def write_routes(record: Array, atlas: Atlas, goal: Goal, aim: Aim) -> None:
+    """Required code and cuts, which depend on the call graph."""
     graph, uses = atlas.graph, atlas.setup.uses
-    routes = [route(pattern.frames, graph) for pattern in aim]
+    routes = [atlas.way(pattern.frames).route for pattern in aim]
     open_ended = is_open_ended(atlas.plan.target_of(goal))
     record["armed"]["cuts"] = record["required"] = 0
     record["required"][: len(atlas.plan.lines)] = 0xFF
@@ -95,13 +83,3 @@ def write_routes(record: Array, atlas: Atlas, goal: Goal, aim: Aim) -> list[Dist
                 record["armed"]["cuts"][[cut for b, cut in cuts.items() if is_dead(function, b, code)]] |= 1 << state
     if not uses(Feature.REQUIRED_CODE):
         record["required"] = 0xFF
-    return [_edge_distances(steps, atlas) for steps in routes]
-
-
-def _edge_distances(steps: Route, atlas: Atlas) -> Distances:
-    lengths = distances(steps, atlas.graph.flow)[atlas.edge_blocks]
-    leading = np.flatnonzero(lengths < NO_PATH)
-    # Short integers sort in linear time, and take little room in each of thousands of foci.
-    short = lengths[leading].clip(max=np.iinfo(np.int16).max).astype(np.int16)
-    order = short.argsort(kind="stable")
-    return Distances((leading[order] + len(atlas.plan.lines)).astype(np.int32), short[order])
