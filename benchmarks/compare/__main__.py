@@ -74,8 +74,7 @@ def _measure(options: argparse.Namespace, cases: Sequence[Case], modes: Sequence
     if variants:
         ours.warm_up(results)
     jobs: list[Callable[[], None]] = [
-        functools.partial(ours.measure, variant, case, bugs, options.trials, results)
-        for variant in variants
+        functools.partial(ours.measure, variants, case, bugs, options.trials, results)
         for case in cases
         # With one chosen bug, both modes are the same audits.
         for bugs in dict.fromkeys(bugs for mode in modes for bugs in groups(case.chosen(options.set), mode))

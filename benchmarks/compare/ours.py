@@ -1,6 +1,7 @@
 """Trials of vouchfuzz, through its command line, whole or with parts switched off."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from analyzers.errors import AuditError
@@ -71,25 +72,30 @@ def warm_up(results: Results) -> None:
     audit(canary.write_audit(canary.bugs, results.work / WHOLE / canary.name / "audit.yaml"), WHOLE, WARM_UP_BUDGET, 0)
 
 
-def measure(variant: str, case: Case, bugs: tuple[Bug, ...], trials: int, results: Results) -> None:
+def measure(variants: Sequence[str], case: Case, bugs: tuple[Bug, ...], trials: int, results: Results) -> None:
     """Run the trials that the results lack, one after another on one cold build."""
     key = files.digest(machine.product_version(), case.fingerprint(), *(bug.dump.read_bytes() for bug in bugs))
-    paths = {number: results.trial(variant, case.name, scope_of(bugs), number) for number in range(1, trials + 1)}
-    missing = [number for number, path in paths.items() if not current(path, Trial, key)]
+    # Only `required-code` changes the build, so those without it go together.
+    in_order = sorted(variants, key=lambda variant: Feature.REQUIRED_CODE in VARIANTS[variant])
+    paths = {
+        (variant, number): results.trial(variant, case.name, scope_of(bugs), number)
+        for variant in in_order
+        for number in range(1, trials + 1)
+    }
+    missing = [trial for trial, path in paths.items() if not current(path, Trial, key)]
     if not missing:
         return
-    folder = results.work / variant / case.name / scope_of(bugs)
+    folder = results.work / WHOLE / case.name / scope_of(bugs)
     remove_tree(folder)
     configuration = case.write_audit(bugs, folder / "audit.yaml")
-    verdicts, wall = audit(configuration, variant, BUILD_ONLY_BUDGET, 0)
+    verdicts, wall = audit(configuration, WHOLE, BUILD_ONLY_BUDGET, 0)
     # Everything but fuzzing counts as our build: starting Python, analysis, every compilation, writing the reports.
     build_seconds = wall - verdicts.audit.seconds
-    for number in missing:
+    for variant, number in missing:
         verdicts, _ = audit(configuration, variant, results.budget, number)
         seconds = times(verdicts, bugs)
         trial = Trial(
             key, seconds, build_seconds, verdicts.audit.executions, machine.product_version(), machine.hardware()
         )
-        files.save(paths[number], trial)
+        files.save(paths[variant, number], trial)
         print(trial.describe(f"{variant} {case.name} {number}"), flush=True)
-    remove_tree(folder)

@@ -62,7 +62,7 @@ class Results:
 
     @property
     def work(self) -> Path:
-        """Builds and scratch folders, which may be deleted between runs."""
+        """Builds, and the output folder of each last trial. It may be deleted between runs."""
         return self.root / "work"
 
     def trial(self, tool: str, case: str, scope: str, number: int) -> Path:
