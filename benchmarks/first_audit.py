@@ -21,10 +21,10 @@ def main() -> None:
     times = defaultdict(list)
     with tempfile.TemporaryDirectory() as work:
         project = shutil.copytree(CONFIG, Path(work, "project"), ignore=shutil.ignore_patterns("vouchfuzz-out"))
-        ours.audit(project / "audit.yaml", ours.WHOLE, ours.BUILD_ONLY_BUDGET, 0)
+        ours.audit(project / "audit.yaml", ours.BUILD_ONLY_BUDGET, 0)
         with one_core():
             for seed in SEEDS:
-                for verdict in ours.audit(project / "audit.yaml", ours.WHOLE, BUDGET, seed)[0].findings:
+                for verdict in ours.audit(project / "audit.yaml", BUDGET, seed)[0].findings:
                     times[verdict.line, verdict.bug_class] += [verdict.seconds] * verdict.validated
     print(f"{machine.hardware()}; {BUDGET} s a seed, and a miss counts as that\n")
     print("| Line | Class | Validated | Median seconds |\n|---|---|--:|--:|")

@@ -1,6 +1,6 @@
-"""Runs a second, on one core, beside libFuzzer and AFL++; then what a second job adds, and memory over time.
+"""Runs a second, on one core, beside libFuzzer and AFL++, and what a second job adds; or else memory over time.
 
-    python -m benchmarks.throughput [--seconds 20] [--memory-minutes 20]
+    python -m benchmarks.throughput [--seconds 20 | --memory-minutes 20]
 
 Each audit has one finding that cannot fail, on the harness's last line. All of the program is then required code, and
 no run is cut short for leaving the route.
@@ -133,9 +133,16 @@ def memory_by_minute(project: Path, minutes: int) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seconds", type=int, default=20, help="of each campaign")
-    parser.add_argument("--memory-minutes", type=int, default=0, help="also watch memory for this long")
+    parser.add_argument(
+        "--memory-minutes", type=int, default=0, help="watch one campaign's memory for this long instead"
+    )
     arguments = parser.parse_args()
     seconds, seeds = arguments.seconds, Path(load_cases(["stb-image"])[0].harness.seeds[0])
+    if arguments.memory_minutes:
+        with tempfile.TemporaryDirectory() as work:
+            medians = memory_by_minute(write_project("stb_image", Path(work, "audit"), seeds), arguments.memory_minutes)
+        print(f"MiB, by minute: {', '.join(f'{median:.0f}' for median in medians)}")
+        return
     print(f"{machine.hardware()}; {seconds} s each\n")
     print("| Program | vouchfuzz | In Python | Peer, with ASan | Ratio |\n|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as work:
@@ -150,9 +157,6 @@ def main() -> None:
             print(f"| {name} | {rate:,.0f} | {ours.python_share:.0%} | {peer}: {theirs:,.0f} | {rate / theirs:.1f} |")
         both = audit(projects["stb_image"], seconds, jobs=2)
         print(f"\nTwo jobs make {both.executions / both.seconds / rates['stb_image']:.2f} times the runs of one.")
-        if arguments.memory_minutes:
-            medians = memory_by_minute(projects["stb_image"], arguments.memory_minutes)
-            print(f"MiB, by minute: {', '.join(f'{median:.0f}' for median in medians)}")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from benchmarks.compare.processes import run_pinned
 from benchmarks.compare.report import write_report
 from benchmarks.compare.results import Mode, Results, groups
 
-TOOL_GROUPS = {"peers": peers.NAMES, "ablation": (ours.WHOLE, *ours.ABLATION)}
+TOOL_GROUPS = {"peers": peers.NAMES}
 RESULTS = Path(__file__).with_name("out")
 INTERRUPTED = 128 + signal.SIGINT
 
@@ -27,7 +27,7 @@ def _names(text: str) -> list[str]:
 
 def _tools(text: str) -> list[str]:
     tools = [tool for name in _names(text) for tool in TOOL_GROUPS.get(name, [name])]
-    known = [*peers.NAMES, *ours.VARIANTS]
+    known = [*peers.NAMES, ours.NAME]
     if not tools or set(tools) - set(known):
         raise argparse.ArgumentTypeError(f"choose from {', '.join([*TOOL_GROUPS, *known])}")
     return list(dict.fromkeys(tools))
@@ -52,8 +52,7 @@ def _parser() -> argparse.ArgumentParser:
         "--tools",
         type=_tools,
         default="vouchfuzz,peers",
-        help=f"with commas: vouchfuzz, peers ({', '.join(peers.NAMES)}), ablation (sdfuzz-alone, csfuzz-alone, bare, "
-        "without-sdfuzz, without-csfuzz, each without-FEATURE), or any one of those (default: vouchfuzz,peers)",
+        help=f"with commas: vouchfuzz, peers, or any of {', '.join(peers.NAMES)} (default: vouchfuzz,peers)",
     )
     add("--mode", choices=list(map(str, Mode)), help="one finding an audit, or all of a harness's (default: both)")
     add("--afl", type=Path, metavar="DIR", help="a built checkout or an installation of AFL++ (default: the PATH's)")
@@ -70,11 +69,11 @@ def _measure(options: argparse.Namespace, cases: Sequence[Case], modes: Sequence
         for case in cases:
             shutil.rmtree(results.folder / tool / case.name, ignore_errors=True)
     peers.measure(chosen, cases, options.trials, results, options.parallel)
-    variants = [tool for tool in options.tools if tool in ours.VARIANTS]
-    if variants:
-        ours.warm_up(results)
+    if ours.NAME not in options.tools:
+        return
+    ours.warm_up(results)
     jobs: list[Callable[[], None]] = [
-        functools.partial(ours.measure, variants, case, bugs, options.trials, results)
+        functools.partial(ours.measure, case, bugs, options.trials, results)
         for case in cases
         # With one chosen bug, both modes are the same audits.
         for bugs in dict.fromkeys(bugs for mode in modes for bugs in groups(case.chosen(options.set), mode))
@@ -84,8 +83,6 @@ def _measure(options: argparse.Namespace, cases: Sequence[Case], modes: Sequence
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(argv)
-    if ours.ABLATION.keys() & options.tools and ours.WHOLE not in options.tools:
-        options.tools.insert(0, ours.WHOLE)
     modes = [Mode(options.mode)] if options.mode else list(Mode)
     results = Results(options.results.absolute(), options.budget)
     for ending in (signal.SIGTERM, signal.SIGHUP):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from analyzers.errors import InputError
+from benchmarks.compare import ours
 from benchmarks.compare.cases import BugSet, Case
-from benchmarks.compare.ours import VARIANTS
 from benchmarks.compare.results import PEER_TRIALS, Mode, Results, Trial, groups, scope_of
 from benchmarks.compare.stats import Floats, Times
 from fuzzcore import files
@@ -34,7 +34,7 @@ def collect(results: Results, tool: str, mode: Mode, cases: Sequence[Case], whic
     campaigns: list[str] = []
     for case in cases:
         for bugs in groups(case.chosen(which), mode):
-            scope = scope_of(bugs) if tool in VARIANTS else PEER_TRIALS
+            scope = scope_of(bugs) if tool == ours.NAME else PEER_TRIALS
             paths = [results.trial(tool, case.name, scope, number) for number in range(1, trials + 1)]
             stored = [files.load(path, Trial) for path in paths if path.is_file()]
             for bug in bugs:

@@ -38,7 +38,7 @@ class Judge:
         """The builds and the placed findings that a short audit leaves behind."""
         case = self._case
         configuration = case.write_audit(case.bugs, self._folder / "audit.yaml")
-        ours.audit(configuration, ours.WHOLE, ours.BUILD_ONLY_BUDGET, 0)
+        ours.audit(configuration, ours.BUILD_ONLY_BUDGET, 0)
         run = latest_run(Store(ours.out_of(configuration)))
         setup = run and load_setup(run)
         if not setup or not len(setup.plan.goals) == len(setup.plan.targets) == len(case.bugs):

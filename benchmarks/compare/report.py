@@ -5,10 +5,9 @@ from pathlib import Path
 
 import msgspec
 
-from benchmarks.compare import tables
+from benchmarks.compare import ours, tables
 from benchmarks.compare.cases import BugSet, Case
 from benchmarks.compare.collect import Measured, collect
-from benchmarks.compare.ours import ABLATION, VARIANTS, WHOLE
 from benchmarks.compare.plot import plot
 from benchmarks.compare.results import Mode, Results
 from benchmarks.compare.stats import RESOLUTION_SECONDS, Times
@@ -27,7 +26,7 @@ def write_report(
     results: Results, cases: Sequence[Case], which: BugSet, tools: Sequence[str], modes: Sequence[Mode], trials: int
 ) -> Path:
     bugs = [bug for case in cases for bug in case.chosen(which)]
-    peers = [tool for tool in tools if tool not in VARIANTS]
+    peers = [tool for tool in tools if tool != ours.NAME]
     parts = [f"# Time to a validated crash: {which} bugs"]
     parts.append(METHOD.format(trials=trials, budget=results.budget, resolution=RESOLUTION_SECONDS))
     panels: dict[str, dict[str, Times]] = {}
@@ -37,12 +36,10 @@ def write_report(
         with_build = {tool: each.times_with_build for tool, each in measured.items()}
         for title, times in {TITLES[mode]: fuzzing, f"{TITLES[mode]}, with build time": with_build}.items():
             parts.append(f"## {title}")
-            if WHOLE in tools and peers:
+            if ours.NAME in tools and peers:
                 parts.append(tables.overall(bugs, times, peers))
             parts.append(tables.by_bug(bugs, times, peers))
-            panels[title] = {tool: each for tool, each in times.items() if tool not in ABLATION}
-        if ABLATION.keys() & tools:
-            parts += [f"## {TITLES[mode]}: ablation", tables.ablation(fuzzing, peers)]
+            panels[title] = times
     page = results.folder / f"report-{which}.md"
     plot(panels, page.with_suffix(".png"))
     parts += [f"![Bugs found over time]({page.stem}.png)", "## Settings", _tools(measured), _cases(cases)]

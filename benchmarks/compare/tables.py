@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from benchmarks.compare import ours
 from benchmarks.compare.cases import Bug
-from benchmarks.compare.ours import WHOLE
 from benchmarks.compare.stats import Comparison, Times, compare, geometric_mean
 
 SIGNIFICANCE = 0.05
@@ -16,16 +16,15 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def by_bug(bugs: Sequence[Bug], times: Mapping[str, Times], peers: Sequence[str]) -> str:
     """Each tool's time on each bug, and where both sides were measured, how we compare with the better peer."""
-    tools = [tool for tool in times if tool == WHOLE or tool in peers]
-    compared = WHOLE in times and bool(peers)
+    compared = ours.NAME in times and bool(peers)
     rows = []
     for row, bug in enumerate(bugs):
-        cells = [bug.label + " (held out)" * bug.held_out, *(_time(times[tool].rows([row])) for tool in tools)]
+        cells = [bug.label + " (held out)" * bug.held_out, *(_time(each.rows([row])) for each in times.values())]
         if compared:
-            result = compare(times[WHOLE].rows([row]), [times[peer].rows([row]) for peer in peers])
+            result = compare(times[ours.NAME].rows([row]), [times[peer].rows([row]) for peer in peers])
             cells += [peers[result.better[0]], *_verdict(result)]
         rows.append(cells)
-    return table(["Bug", *tools, *(("Better peer", *_VERDICT) if compared else ())], rows)
+    return table(["Bug", *times, *(("Better peer", *_VERDICT) if compared else ())], rows)
 
 
 def overall(bugs: Sequence[Bug], times: Mapping[str, Times], peers: Sequence[str]) -> str:
@@ -37,21 +36,15 @@ def overall(bugs: Sequence[Bug], times: Mapping[str, Times], peers: Sequence[str
     rows = []
     for subset, members in subsets.items():
         for name, against in {"the better peer of each bug": peers, **{peer: [peer] for peer in peers}}.items():
-            result = compare(times[WHOLE].rows(members), [times[peer].rows(members) for peer in against])
+            result = compare(times[ours.NAME].rows(members), [times[peer].rows(members) for peer in against])
             rows.append([subset, name, *_verdict(result), _span(result.interval_over_bugs)])
     return table(["Bugs", "Against", *_VERDICT, "95% interval, bugs resampled too"], rows)
 
 
-def ablation(times: Mapping[str, Times], peers: Sequence[str]) -> str:
+def ablation(whole: Times, variants: Mapping[str, Times]) -> str:
     """Each variant against the whole of vouchfuzz: under 1, what the variant lacks was helping."""
-    rows = []
-    for variant in times:
-        if variant not in (WHOLE, *peers):
-            own = times[variant]
-            over_peers = _number(compare(own, [times[peer] for peer in peers]).speedup) if peers else "-"
-            rows.append([variant, _time(own), over_peers, *_verdict(compare(own, [times[WHOLE]]))])
-    header = ["Variant", "Seconds", "Times sooner than the better peer", "Times sooner than the whole", *_VERDICT[1:]]
-    return table(header, rows)
+    rows = [[name, _time(times), *_verdict(compare(times, [whole]))] for name, times in variants.items()]
+    return table(["Variant", "Seconds", *_VERDICT], [["whole", _time(whole), *[""] * len(_VERDICT)], *rows])
 
 
 def _time(times: Times) -> str:
