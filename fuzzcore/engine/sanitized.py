@@ -88,7 +88,7 @@ class Sanitized:
             self.timeouts += server.lost and server.results["outcome"][done - 1] == Outcome.TIMEOUT
             logs = self._take_logs()
             for pid, index in last_of.items():
-                if crashes := self._read(logs.get(pid, ""), remember=True):
+                if crashes := self._read(logs.get(pid, ""), conditions, remember=True):
                     yield position + index, crashes
             position += done
 
@@ -114,7 +114,7 @@ class Sanitized:
         finally:
             stop(process)
         self.waited += time.perf_counter() - started
-        return self._read("".join(self._take_logs().values()), remember=False)
+        return self._read("".join(self._take_logs().values()), conditions, remember=False)
 
     def _watch(self, process: "subprocess.Popen[bytes]", timeout: float, ask: bool) -> None:
         """Wait for the run to end, or to pass a limit. If asked, have the sanitizer say where it is by then."""
@@ -158,7 +158,7 @@ class Sanitized:
             self._servers[conditions].start()
         except StartError as error:
             log = "".join(self._take_logs().values())
-            if not self._read(log, remember=True):
+            if not self._read(log, conditions, remember=True):
                 raise AuditError(
                     f"on the {conditions.sanitizer} sanitizer build, {error}\n{tail(log.encode())}"
                 ) from None
@@ -177,15 +177,17 @@ class Sanitized:
                 path.unlink()
         return dict(sorted(logs.items()))
 
-    def _read(self, log: str, remember: bool) -> Crashes:
+    def _read(self, log: str, conditions: Conditions, remember: bool) -> Crashes:
         key = tuple(ESSENCE.findall(log))
         if not key:
             return ()
         if not remember or key not in self._parsed:
             if len(self._parsed) == REMEMBERED_LOGS:
                 self._parsed.clear()
-            crashes = read_crashes(self.symbolizer.symbolize(REFUSALS.sub("", log)))
-            self._parsed[key] = tuple(map(_resolved, crashes))
+            # A library that was loaded by a relative path is named by it, and the scratch folder mirrors the tree.
+            tree = self.builds[conditions.sanitizer].tree
+            text = self.symbolizer.symbolize(REFUSALS.sub("", log), lambda code: os.path.join(tree, code.module))
+            self._parsed[key] = tuple(map(_resolved, read_crashes(text)))
         return self._parsed[key]
 
 
