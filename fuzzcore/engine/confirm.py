@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from itertools import islice
 from typing import NamedTuple, Self
 
 from msgspec.structs import replace
@@ -98,8 +99,7 @@ class Confirmer:
         goal, status = claim.goal, claim.status
         if goal and status and not self.witness.agrees(goal, status, data, conditions):
             return None
-        for _ in range(FRESH_RUNS):
-            crashes = self.sanitized.fresh(data, conditions, timeout)
+        for crashes in islice(self.sanitized.fresh_runs(data, conditions, timeout), FRESH_RUNS):
             if claim not in self.claims(crashes, conditions):
                 return None
         return self.proof(claim, data, conditions, crashes)

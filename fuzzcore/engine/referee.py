@@ -29,6 +29,8 @@ class Suspect(NamedTuple):
     data: bytes
     cost: int
     conditions: Conditions
+    # It is the first to trip a finding's check, and so will probably be its reproducer.
+    likely: bool = False
 
 
 class Referee:
@@ -91,7 +93,8 @@ class Referee:
         timeout, before = min(max(longest, MIN_TIMEOUT), sanitized.limits.run), self._overheads()
         price = sum(costs.sanitized(suspect.cost) for suspect in suspects)
         should_stop = bool if whatever_happens else self.ledger.must_abandon
-        screened = list(sanitized.screen([suspect.data for suspect in suspects], conditions, timeout, should_stop))
+        inputs, likely = [suspect.data for suspect in suspects], all(suspect.likely for suspect in suspects)
+        screened = list(sanitized.screen(inputs, conditions, timeout, should_stop, likely))
         price += self._overheads() - before
         self.spent += price
         for index, crashes in screened:

@@ -57,6 +57,7 @@ class Sanitized:
         self._sandboxes: dict[Sanitizer, Sandbox] = {}
         self._servers: OrderedDict[Conditions, Executor] = OrderedDict()
         self._parsed: dict[tuple[str, ...], Crashes] = {}
+        self._last_runs: dict[tuple[bytes, Conditions], list[Crashes]] = {}
 
     def close(self) -> None:
         while self._servers:
@@ -68,15 +69,23 @@ class Sanitized:
         self.symbolizer.prepare(self.builds[conditions.sanitizer].harnesses[self.harness].path, symbols)
 
     def screen(
-        self, inputs: Sequence[bytes], conditions: Conditions, timeout: float, should_stop: Callable[[], bool] = bool
+        self,
+        inputs: Sequence[bytes],
+        conditions: Conditions,
+        timeout: float,
+        should_stop: Callable[[], bool] = bool,
+        likely: bool = False,
     ) -> Iterator[tuple[int, Crashes]]:
-        """Quickly, in children of one server: the inputs that had errors. Equal errors share one parsed report."""
+        """Quickly, in children of one server: the inputs that had errors. Equal errors share one parsed report.
+
+        An input that is `likely` to fail gets a fresh process, which then counts towards confirming it.
+        """
         position = 0
         while position < len(inputs) and not should_stop():
             # LeakSanitizer needs a process's own exit, and cannot see the stack of a forked one.
-            server = None if conditions.leaks else self._server(conditions)
+            server = None if conditions.leaks or likely else self._server(conditions)
             if server is None:
-                if crashes := self.fresh(inputs[position], conditions, timeout):
+                if crashes := next(self.fresh_runs(inputs[position], conditions, timeout)):
                     yield position, crashes
                 position += 1
                 continue
@@ -91,6 +100,15 @@ class Sanitized:
                 if crashes := self._read(logs.get(pid, ""), conditions, remember=True):
                     yield position + index, crashes
             position += done
+
+    def fresh_runs(self, data: bytes, conditions: Conditions, timeout: float | None) -> Iterator[Crashes]:
+        """One run after another. Those of the last input are remembered, since one input often shows several findings."""
+        made = self._last_runs.get((data, conditions), [])
+        self._last_runs = {(data, conditions): made}
+        yield from made
+        while True:
+            made.append(self.fresh(data, conditions, timeout))
+            yield made[-1]
 
     def fresh(self, data: bytes, conditions: Conditions, timeout: float | None = None) -> Crashes:
         """One run in a new process, as a user would start it."""

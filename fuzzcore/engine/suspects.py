@@ -41,6 +41,7 @@ class Suspects:
         self.allocation_cap = int(shared["allocation_cap"])
         self.focus: Goal | None = None
         self._goals_on: dict[int, list[Goal]] = {}
+        self._tripped: set[int] = set()
 
     def set_goals(self, goals: Sequence[Goal]) -> None:
         self._goals_on = defaultdict(list)
@@ -84,9 +85,11 @@ class Suspects:
             referee.queue_crash(Suspect(entry.data, entry.cost, self.plain()))
         known = len(referee.fatal)
         goals = [goal for goal in goals if not referee.ledger.is_validated(self.atlas.plan.id_of(goal))]
+        first = {goal.target for goal in goals if kept.news & TRIPS} - self._tripped
+        self._tripped |= first
         for conditions in dict.fromkeys(map(self.conditions, goals)):
             if urgent:
-                referee.examine([Suspect(entry.data, entry.cost, conditions)])
+                referee.examine([Suspect(entry.data, entry.cost, conditions, likely=bool(first))])
             elif kept.outcome != Outcome.SLOW:
                 referee.queue(Suspect(entry.data, entry.cost, conditions))
         is_fatal = len(referee.fatal) > known
