@@ -5,6 +5,7 @@ join at any time, and those that remain carry on from all that a lost one found.
 """
 
 import functools
+import gc
 import os
 import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -44,6 +45,8 @@ def fuzz_shard(run: Run, worker: str, jobs: int, tell: Tell) -> None:
 
         warm_up()
         fuzz = functools.partial(_fuzz, run, setup, _read_inputs(run, setup), _priorities(run, setup))
+        # A collection among numba's modules and the program would stall fuzzing, and copy their pages in each job.
+        gc.freeze()
         with _taking_part(run, worker):
             if not run.verdicts.exists():
                 first, *rest = _jobs(run, worker, jobs)
