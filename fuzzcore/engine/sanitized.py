@@ -102,7 +102,7 @@ class Sanitized:
             position += done
 
     def fresh_runs(self, data: bytes, conditions: Conditions, timeout: float | None) -> Iterator[Crashes]:
-        """One run after another. Those of the last input are remembered, since one input often shows several findings."""
+        """Run after run. Those of the last input are remembered, since one input often shows several findings."""
         made = self._last_runs.get((data, conditions), [])
         self._last_runs = {(data, conditions): made}
         yield from made
