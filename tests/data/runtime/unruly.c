@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 volatile int sink;
@@ -49,7 +49,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   if (size < 5) return 0;
   safe(data); //@every `safe(data)`
 #ifdef UNSTABLE
-  if (umask(0777) == 0777) sink = 1;
+  if (prctl(PR_GET_TIMERSLACK) == 12345) sink = 1; else prctl(PR_SET_TIMERSLACK, 12345);
 #endif
   if (IS("GOOD")) deep(data, size);
   if (IS("LIAR")) forge(14);
