@@ -47,6 +47,9 @@ class Op(Struct, frozen=True, array_like=True, gc=False):
     type: str = ""
     # For a comparison: its constant operand, or the cases of the switch, without sign.
     constants: tuple[int, ...] = ()
+    # Where several operations of one kind share a position, as in a macro: the variables that its operands come from,
+    # by their names in the IR. For a store, those of its address.
+    variables: tuple[str, ...] = ()
 
 
 class Function(Struct, frozen=True, array_like=True, gc=False):

@@ -47,3 +47,5 @@ class Target(Struct, frozen=True):
     note: str = ""
     # For a leak of what a wrapper returns: where the wrapper allocates other blocks, whose leak is another bug.
     scratch: tuple[Span, ...] = ()
+    # Other operands of its macro use could fail at the same position, so a sanitizer's report does not say whose it is.
+    has_siblings: bool = False

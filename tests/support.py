@@ -32,6 +32,7 @@ def program_of(folder, sources, flags=()):
             units.append(folder / f"unit{len(units)}.bc")
             compiler = toolchain.clang if name.endswith(".c") else toolchain.clangxx
             raw = ["-O1", "-Xclang", "-disable-llvm-passes", "-Xclang", "-disable-lifetime-markers", "-emit-llvm"]
+            raw += ["-fno-discard-value-names"]
             toolchain.run([*compiler, "-g", "-w", *raw, *flags, "-c", name, "-o", units[-1]], cwd=folder)
     return read_program(units, toolchain)
 

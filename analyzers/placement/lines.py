@@ -1,11 +1,12 @@
 """Turns a frame's line and columns into a place: through `#line`, macros and statements over several lines."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from analyzers.model import BugClass, Frame
 from analyzers.placement.code import CALLS, Code, Listing, Parsed, whole_line
 from analyzers.placement.files import Absent
+from analyzers.placement.habits import Habits
 from analyzers.placement.operands import Sought, narrow, operation
 from analyzers.program import Kind
 from analyzers.target import Place, Span
@@ -43,7 +44,12 @@ def _spans(code: Code, listing: Listing, line: int, frame: Frame, sought: Sought
     if code.is_compiled_out(listing, line):
         return [], ""
     statements = code.statements_on(listing, line)
-    flagged = _flagged(statements, listing, line, frame, sought)
+    narrowed = [
+        (parsed, narrow(parsed, first, last, sought))
+        for parsed, first, last in touched(statements, line, frame, sought.habits)
+    ]
+    # Columns that touch no token say nothing.
+    flagged = narrowed or [(parsed, None) for parsed in statements]
     if sought.bug_class == BugClass.LEAK and _is_bare_brace([parsed for parsed, _ in flagged]):
         return _returns(code, listing, line), "The closing brace has no code, so the function's return stands for it."
     spans = [span for parsed, tokens in flagged for span in parsed.spans(tokens)]
@@ -52,32 +58,29 @@ def _spans(code: Code, listing: Listing, line: int, frame: Frame, sought: Sought
     return spans, f"Line {frame.line} has no code of its own, so the statement that it is part of stands for it."
 
 
-def _flagged(
-    statements: Sequence[Parsed], listing: Listing, line: int, frame: Frame, sought: Sought
-) -> list[tuple[Parsed, set[int] | None]]:
-    """The statements that the columns touch, each narrowed. Columns that touch no token say nothing."""
-    whole: list[tuple[Parsed, set[int] | None]] = [(parsed, None) for parsed in statements]
-    if not frame.column:
-        return whole
+def touched(
+    statements: Sequence[Parsed], line: int, frame: Frame, habits: Habits
+) -> Iterator[tuple[Parsed, int, int | None]]:
+    """The statements of a line that a frame's columns touch, with the first token and, for a range, the last."""
+    if not frame.column or not statements:
+        return
+    source = statements[0].listing.source
 
     def position(at: int, column: int) -> tuple[int, int]:
-        habits = sought.habits
-        return at, column if habits.byte_columns else listing.source.byte_column(at, column, habits.tab_width)
+        return at, column if habits.byte_columns else source.byte_column(at, column, habits.tab_width)
 
     start = position(line, frame.column)
     end = position(line + (frame.end_line or 0) - (frame.line or 0) if frame.end_line else line, frame.end_column or 1)
     is_range = frame.end_column is not None and end > start
     end = end if is_range else (line, start[1] + 1)
-    found = []
     for parsed in statements:
-        touched = [
+        tokens = [
             index
             for index, token in enumerate(parsed.tokens)
             if (token.line, token.end_column) >= start and (token.line, token.column) < end
         ]
-        if touched:
-            found.append((parsed, narrow(parsed, touched[0], touched[-1] if is_range else None, sought)))
-    return found or whole
+        if tokens:
+            yield parsed, tokens[0], tokens[-1] if is_range else None
 
 
 def _is_bare_brace(statements: Sequence[Parsed]) -> bool:

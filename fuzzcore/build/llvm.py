@@ -91,7 +91,6 @@ class Llvm:
         """Parse a bitcode file and split its critical edges, so that each way out of a branch has its own block."""
         c, ffi = self.c, self.ffi
         context = c.LLVMContextCreate()
-        c.LLVMContextSetDiscardValueNames(context, True)
         try:
             data = path.read_bytes()
             module, message = ffi.new("LLVMModuleRef *"), ffi.new("char **")

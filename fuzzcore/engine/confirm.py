@@ -44,9 +44,9 @@ class Confirmer:
         self._exit = ExitStack()
         symbolizer = self._exit.enter_context(Symbolizer(workshop.toolchain.tool("llvm-symbolizer")))
         self.sanitized = Sanitized(setup.sanitized, atlas.harness, workshop, symbolizer)
-        self.witness = Witness(atlas, workshop)
+        self._witness = Witness(atlas, workshop)
         self._exit.callback(self.sanitized.close)
-        self._exit.callback(self.witness.close)
+        self._exit.callback(self._witness.close)
         files = frozenset(setup.program.files)
         self._scopes = {name: Scope(files, build.runtime_functions) for name, build in setup.sanitized.items()}
         self._goals_at: dict[tuple[str | None, int | None], list[Goal]] = defaultdict(list)
@@ -88,16 +88,21 @@ class Confirmer:
         goals = {goal.target: goal for line in lines for goal in self._goals_at.get(line, ())}
         claims, explained = [], set()
         for _, goal in sorted(goals.items()):
-            if self._applies(goal, conditions) and (found := match(self.plan.target_of(goal), crashes, scope)):
-                claims.append(Claim(goal, found.status, self.plan.id_of(goal)))
-                explained.add(innermost(found.crash, scope))
+            target = self.plan.target_of(goal)
+            if self._applies(goal, conditions) and (found := match(target, crashes, scope)):
+                claims.append(Claim(goal, found.status, target.finding.id))
+                # A sibling's crash looks the same, so it also stands by itself unless the finding is proved.
+                if not target.has_siblings:
+                    explained.add(innermost(found.crash, scope))
         others = (crash for crash in self._plain(crashes, conditions) if innermost(crash, scope) not in explained)
         return claims + [Claim(None, None, self._crash_id(crash, conditions)) for crash in others]
 
+    def is_witnessed(self, claim: Claim, data: bytes, conditions: Conditions) -> bool:
+        return not (claim.goal and claim.status) or self._witness.agrees(claim.goal, claim.status, data, conditions)
+
     def confirm(self, claim: Claim, data: bytes, conditions: Conditions, timeout: float | None = None) -> Proof | None:
         """A proof, if the claim holds in every one of three fresh processes. Its times are for the caller to fill."""
-        goal, status = claim.goal, claim.status
-        if goal and status and not self.witness.agrees(goal, status, data, conditions):
+        if not self.is_witnessed(claim, data, conditions):
             return None
         for crashes in islice(self.sanitized.fresh_runs(data, conditions, timeout), FRESH_RUNS):
             if claim not in self.claims(crashes, conditions):

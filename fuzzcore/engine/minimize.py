@@ -27,9 +27,8 @@ def minimize(confirmer: Confirmer, claim: Claim, proof: Proof, hurried: bool) ->
 
     def holds(data: bytes) -> bool:
         screened = sanitized.screen([data], conditions, MIN_TIMEOUT)
-        if not any(claim in confirmer.claims(crashes, conditions) for _, crashes in screened):
-            return False
-        return not (claim.goal and claim.status) or confirmer.witness.agrees(claim.goal, claim.status, data, conditions)
+        is_claimed = any(claim in confirmer.claims(crashes, conditions) for _, crashes in screened)
+        return is_claimed and confirmer.is_witnessed(claim, data, conditions)
 
     tries = (FINDING_TRIES if claim.goal else CRASH_TRIES) // (LEAK_PRICE if conditions.leaks else 1)
     smaller = shrink(

@@ -116,6 +116,9 @@ class Referee:
         ledger = self.ledger
         if not ledger.wants(claim.id, claim.status) or (not claim.goal and len(ledger.crashes) >= MAX_OTHER_CRASHES):
             return
+        # Another bug that looks the same must not use up the finding's tries.
+        if not self.confirmer.is_witnessed(claim, data, conditions):
+            return
         self._failures[claim.id] += 1
         tries = self._failures[claim.id]
         # A claim that keeps failing to confirm is tried ever more rarely.

@@ -1,4 +1,4 @@
-"""A second opinion from the fuzzing build, for two classes whose sanitizer report is not enough. It can only refuse."""
+"""A second opinion from the fuzzing build, where a sanitizer's report is not enough. It can only refuse."""
 
 from analyzers.evidence import Status
 from analyzers.model import BugClass
@@ -27,20 +27,21 @@ class Witness:
             self._executor.close()
 
     def agrees(self, goal: Goal, status: Status, data: bytes, conditions: Conditions) -> bool:
-        bug_class = self.atlas.plan.target_of(goal).finding.bug_class
-        if bug_class == BugClass.LEAK:
-            # LSan names only the allocation. The object must also have been live when the line that loses it ran.
-            return bool(self._run(goal, status, data, conditions, layout.FILL)["tripped"])
-        if bug_class == BugClass.UNINITIALIZED:
+        target = self.atlas.plan.target_of(goal)
+        if target.finding.bug_class == BugClass.UNINITIALIZED:
             # To MSan, what an uninstrumented library wrote looks unwritten. Such a value does not follow the fill.
             return len({int(self._run(goal, status, data, conditions, fill)["witness"]) for fill in FILLS}) > 1
+        if target.finding.bug_class == BugClass.LEAK or target.has_siblings:
+            # LSan names only the allocation, so the object must have been live when the line that loses it ran.
+            # Within a macro no sanitizer names the operand, so it must be the flagged one's check that trips.
+            return bool(self._run(goal, status, data, conditions, layout.FILL)["tripped"])
         return True
 
     def _run(self, goal: Goal, status: Status, data: bytes, conditions: Conditions, fill: int) -> Array:
         atlas, limits = self.atlas, self.workshop.limits
         executor = self._executor = self._executor or open_executor(atlas, self.workshop)
-        exact, *_, loose = aims(goal.aim, atlas.graph, leak=True) * 2
-        aim = tuple(pattern.innermost(DEPTH) for pattern in exact) if status == Status.VALIDATED else loose
+        choices = aims(goal.aim, atlas.graph, atlas.plan.target_of(goal).finding.bug_class == BugClass.LEAK)
+        aim = tuple(pattern.innermost(DEPTH) for pattern in choices[0]) if status == Status.VALIDATED else choices[-1]
         record, shared = tables.open_record(atlas), executor.shared
         tables.write_states(record, atlas, goal, aim)
         shared["focus"], shared["fill"], shared["fail_nth"] = record, fill, conditions.nth

@@ -67,3 +67,34 @@ def test_a_bug_in_a_plug_in_is_validated_and_the_shared_twin_of_a_linked_archive
     assert statuses(project.audit().findings) == ["validated"]
     (tree,) = project.out.glob("work/builds/fuzzing/src/project")
     assert [b"__vf" in (tree / name).read_bytes() for name in ("codec.so", "libutil2.so")] == [True, False]
+
+
+def test_a_crash_in_another_argument_of_a_macro_does_not_validate_and_does_not_hide_the_flagged_one(tmp_path):
+    source = f"""{HEADERS}
+    #define SUM(a, b) ((a) + (b))
+    volatile int sink;
+    {ENTRY} {{
+        if (size < 6) return 0;
+        int one = 1, *sure = &one, *maybe = data[1] == 'N' ? NULL : &one, odd = data[1] | 1, any = data[2] - 7, unset;
+        char *wide = calloc(256, 1), *narrow = calloc(4, 1);
+        int i = data[1] & 7, *rare = memcmp(data + 2, "rare", 4) ? &one : NULL, *often = data[1] & 1 ? NULL : &one;
+        if (data[2] != 'U') unset = 0;
+        switch (data[0]) {{
+        case 0: sink = SUM(*sure, *maybe); break; //! reached null-dereference `*sure`
+        case 1: sink = SUM(*sure, *maybe); break; //! validated null-dereference `*maybe`
+        case 2: sink = SUM(9 / odd, 9 / any); break; //! reached division-by-zero `9 / odd`
+        case 3: sink = SUM(9 / odd, 9 / any); break; //! validated division-by-zero `9 / any`
+        case 4: sink = SUM(wide[i], narrow[i]); break; //! reached out-of-bounds `wide[i]`
+        case 5: sink = SUM(wide[i], narrow[i]); break; //! validated out-of-bounds `narrow[i]`
+        case 6: sink = SUM(*often, *rare); break; //! validated null-dereference `*rare`
+        case 7: sink = SUM(odd, unset); break; //! reached uninitialized `odd`
+        case 8: sink = SUM(odd, unset); break; //! validated uninitialized `unset`
+        }}
+        free(wide), free(narrow);
+        return 0;
+    }}
+    """
+    done = Project(tmp_path, {"fuzz.c": source}).audit("--executions", 200_000)
+    assert statuses(done.findings) == ["reached", "validated"] * 3 + ["validated", "reached", "validated"]
+    beside = [bool(finding["crashes"]) for finding in done.findings[:7]]
+    assert beside == [True, False] * 3 + [False]
