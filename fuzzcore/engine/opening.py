@@ -74,8 +74,9 @@ def _choose_mode(runner: Runner, seeds: Sequence[bytes]) -> None:
     if fresh["refused"].all():
         runner.shared["allocation_cap"] = runner.suspects.allocation_cap = runner.atlas.setup.limits.memory
         fresh = _measure_in_forks(runner, seeds)
-    # Measuring may itself be what makes it fall back.
-    if executor.per_fork or np.array_equal(fresh["path"], _measure(runner, seeds)["path"]) or executor.per_fork:
+    restored = fresh if executor.per_fork else _measure(runner, seeds)
+    # Measuring may itself have made it fall back.
+    if executor.per_fork or np.array_equal(fresh["path"], restored["path"]):
         return
     executor.fall_back(Complaint.UNSTABLE)
     if not np.array_equal(_measure(runner, seeds)["path"], _measure(runner, seeds)["path"]):
