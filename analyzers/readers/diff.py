@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from unidiff import PatchSet, UnidiffParseError
 
@@ -18,16 +18,32 @@ _C_FILE = re.compile(r"\.(?:[ch]|[ch](?:pp|xx|\+\+)|cc|hh|inc|inl|ipp|tcc|tpp)$"
 _PREFIX = re.compile(r"^[abciow]/")
 
 
-def read_patch(text: str) -> Iterator[Result | None]:
+class Patch(NamedTuple):
+    results: list[Result | None]
+    # The text around it: all that is no hunk up to its last line, and what follows that.
+    before: str
+    after: str
+
+
+def read_patch(text: str) -> Patch:
     if "\n@@@ " in text:
         raise InputError("it is the combined diff of a merge; compare with one parent: `git diff MERGE^ MERGE`")
+    text = with_newlines(without_colour(text))
     try:
-        files = PatchSet(with_newlines(without_colour(text)))
+        files = PatchSet(text)
     # The parser meets some misplaced header lines with Python's own errors.
     except (UnidiffParseError, AttributeError, UnboundLocalError, ValueError) as error:
         raise InputError(f"the patch is damaged or cut short ({str(error).strip()})") from None
     if not files:
         raise InputError("the patch names no file; make it with `git diff` or `diff -u`")
+    lines = text.split("\n")
+    own = {line.diff_line_no for file in files for hunk in file for line in hunk if line.diff_line_no}
+    end = max(own, default=len(lines))
+    before = ("" if number in own else line for number, line in enumerate(lines[:end], 1))
+    return Patch(list(_results(files)), "\n".join(before), "\n".join(lines[end:]))
+
+
+def _results(files: PatchSet) -> Iterator[Result | None]:
     for file in files:
         path = _path(file.source_file, file.target_file)
         changes = [change for hunk in file for change in _changes(hunk)] if _C_FILE.search(path) else []

@@ -24,8 +24,8 @@ def starts_as_json(text: str) -> bool:
     return bool(_OPENS.match(text))
 
 
-def json_documents(text: str) -> Iterator[Lazy]:
-    """GCC writes one document after another, and build tools talk before and between them."""
+def documents_and_text(text: str) -> Iterator[Lazy | str]:
+    """In order. GCC writes one document after another, and build tools talk before and between them."""
     if "\\ud" in text or "\\uD" in text:  # half a surrogate pair is valid JSON, but is no character
         text = _ESCAPE.sub(lambda escape: "\\ufffd" if escape[1] else escape[0], text)
     try:
@@ -36,7 +36,7 @@ def json_documents(text: str) -> Iterator[Lazy]:
         yield whole
 
 
-def _embedded(text: str) -> Iterator[Lazy]:
+def _embedded(text: str) -> Iterator[Lazy | str]:
     skimmer = json.JSONDecoder(object_pairs_hook=len, parse_int=len)  # finds the end, and keeps nothing
     end = 0
     while True:
@@ -44,7 +44,9 @@ def _embedded(text: str) -> Iterator[Lazy]:
             start = adjacent.end()
         elif later := _START.search(text, end):
             start = later.start()
+            yield text[end:start]
         else:
+            yield text[end:]
             return
         try:
             end = skimmer.raw_decode(text, start)[1]

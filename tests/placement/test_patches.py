@@ -58,7 +58,7 @@ def build(tmp_path_factory):
 
 def change(old, new):
     diff = "".join(difflib.unified_diff(old.splitlines(True), new.splitlines(True), "a/a.c", "b/a.c"))
-    (result,) = read_patch(diff)
+    (result,) = read_patch(diff).results
     return result.finding
 
 

@@ -1,10 +1,13 @@
 """A patch gives a finding for each run of changed lines."""
 
+import json
+from itertools import permutations
+
 import pytest
 
 from analyzers.errors import InputError
 from analyzers.model import Change
-from tests.readers.support import findings, results, sample
+from tests.readers.support import findings, log, result, results, sample
 
 PATCH = """diff --git a/src/a.c b/src/a.c
 index 1111111..2222222 100644
@@ -63,3 +66,30 @@ def test_a_quoted_name_is_unquoted():
 def test_a_patch_that_is_cut_short_is_refused():
     with pytest.raises(InputError, match="cut short"):
         findings(PATCH[: PATCH.index(" three")])
+
+
+DUMP = sample("asan/gcc-null.txt")
+SARIF = json.dumps(log(result()), indent=1)
+
+
+@pytest.mark.parametrize(
+    "parts", [*permutations([DUMP, PATCH, SARIF], 2), *permutations([DUMP, PATCH, SARIF])], ids=len
+)
+def test_every_kind_of_report_in_one_file_is_read_in_its_order(parts):
+    pasted = "".join(f"And this:\n```\n{part}\n```\n" for part in parts)
+    assert findings("\n".join(parts)) == findings(pasted) == [found for part in parts for found in findings(part)]
+
+
+def test_a_dump_after_a_commit_is_read():
+    assert findings(f"commit {'a' * 40}\n\n{PATCH}{DUMP}") == findings(PATCH) + findings(DUMP)
+
+
+@pytest.mark.parametrize("added", [DUMP, SARIF], ids=["dump", "sarif"])
+def test_a_report_that_a_patch_adds_to_the_project_is_not_read(added):
+    lines = [f"+{line}\n" for line in added.splitlines()]
+    hunk = f"--- /dev/null\n+++ b/expected.txt\n@@ -0,0 +1,{len(lines)} @@\n{''.join(lines)}"
+    assert findings(f"My fix:\n{PATCH}{hunk}") == findings(PATCH)
+
+
+def test_a_scrap_of_a_patch_beside_a_dump_is_counted_as_left_out():
+    assert results(DUMP + PATCH[: PATCH.index(" three")]) == [*results(DUMP), None]
