@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from analyzers.placement.code import Code, Parsed
 from analyzers.placement.expressions import Form, Node
@@ -18,6 +19,17 @@ _HOOK = re.compile(r"alloc", re.IGNORECASE)
 _LEAKED_NAME = re.compile(r"['\u2018`]([^'\u2019`\s]+)['\u2019`]|leak: (\S+)")
 # A check follows the allocation closely, though two or three blocks are often allocated before any is checked.
 _STATEMENTS_BACK = 4
+
+
+class _Blocks(NamedTuple):
+    """One function's allocations, by where their blocks go."""
+
+    # To its caller, as its result or through a pointer.
+    handed_out: set[OpRef]
+    # Into a member or an element.
+    stored: set[OpRef]
+    # Only into its variables.
+    scratch: set[OpRef]
 
 
 class Allocations:
@@ -48,27 +60,8 @@ class Allocations:
         """Whether a function hands a new block to its caller, as its result or through a pointer."""
         if function not in self._wrappers:
             self._wrappers[function] = False  # ends a recursion
-            self._wrappers[function] = self._hands_out(function)
+            self._wrappers[function] = bool(self._blocks(function).handed_out)
         return self._wrappers[function]
-
-    def _hands_out(self, function: int) -> bool:
-        fresh: set[str] = set()
-
-        def is_fresh(parsed: Parsed, value: Node) -> bool:
-            return any(
-                parsed.text(node) in fresh or any(self.allocates(ref) for ref in parsed.refs[node.anchor])
-                for node in _alternatives(parsed, value)
-            )
-
-        for parsed in self._code.body(function):
-            for target, value in parsed.assignments():
-                if is_fresh(parsed, value):
-                    if target.form == Form.DEREFERENCE:
-                        return True
-                    fresh.add(parsed.text(target))
-            if parsed.keyword == "return" and any(is_fresh(parsed, value) for value in parsed.root.children):
-                return True
-        return False
 
     def scratch_under(self, calls: Iterable[OpRef]) -> list[OpRef]:
         """The allocations, in the wrappers that these calls enter, of blocks that stay in a local variable there."""
@@ -78,27 +71,29 @@ class Allocations:
         while pending:
             for callee in set(self._code.callees(pending.pop())) - entered:
                 entered.add(callee)
-                leaving, staying = self._own_blocks(callee)
-                pending += leaving
-                found += staying
+                blocks = self._blocks(callee)
+                pending += blocks.handed_out | blocks.stored
+                found += blocks.scratch
         return sorted(found)
 
-    def _own_blocks(self, function: int) -> tuple[set[OpRef], set[OpRef]]:
-        """A function's allocations: those that it returns or stores in memory, and those that it only names."""
+    def _blocks(self, function: int) -> _Blocks:
         held: dict[str, set[OpRef]] = defaultdict(set)
-        leaving: set[OpRef] = set()
+        handed_out: set[OpRef] = set()
+        stored: set[OpRef] = set()
 
-        def blocks(parsed: Parsed, value: Node) -> set[OpRef]:
+        def in_value(parsed: Parsed, value: Node) -> set[OpRef]:
             named = (held.get(parsed.text(node), ()) for node in _alternatives(parsed, value))
             return set(self._allocating(parsed, value)).union(*named)
 
         for parsed in self._code.body(function):
             for target, value in parsed.assignments():
-                found = blocks(parsed, value)
-                (held[parsed.text(target)] if target.form == Form.NAME else leaving).update(found)
+                found = in_value(parsed, value)
+                held[parsed.text(target)] |= found
+                if target.form != Form.NAME:
+                    (handed_out if target.form == Form.DEREFERENCE else stored).update(found)
             if parsed.keyword == "return":
-                leaving.update(*(blocks(parsed, value) for value in parsed.root.children))
-        return leaving, set[OpRef]().union(*held.values()) - leaving
+                handed_out.update(*(in_value(parsed, value) for value in parsed.root.children))
+        return _Blocks(handed_out, stored, set[OpRef]().union(*held.values()) - handed_out - stored)
 
     def failing(self, places: Sequence[Place]) -> tuple[Place, ...]:
         """The stack of an allocation that the report has failing, or whose result it tests just afterwards."""
