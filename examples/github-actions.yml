@@ -20,6 +20,9 @@ jobs:
     timeout-minutes: 120
     env:
       AUDIT: ${{ github.workspace }}/vouchfuzz-out
+      # Anyone can read a public repository's logs, summaries, artifacts and caches. There, unfixed bugs and their
+      # reproducers go only to code scanning, whose alerts need write access.
+      PRIVATE: ${{ github.event.repository.private }}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -43,16 +46,17 @@ jobs:
         id: audit
         run: |
           status=0
+          [ "$PRIVATE" = true ] || exec >/dev/null
           vouchfuzz/scripts/vouchfuzz audit project/audit.yaml --out "$AUDIT" --budget 1h --fail-on new || status=$?
           # 0 and 1 both leave verdicts; after 2 or 3 there are none to publish.
           if [ "$status" -le 1 ]; then
             echo "verdicts=true" >>"$GITHUB_OUTPUT"
-            cat "$AUDIT/summary.md" >>"$GITHUB_STEP_SUMMARY"
+            [ "$PRIVATE" != true ] || cat "$AUDIT/summary.md" >>"$GITHUB_STEP_SUMMARY"
           fi
           exit "$status"
 
       - uses: actions/cache/save@v4
-        if: always() && steps.audit.outputs.verdicts
+        if: always() && steps.audit.outputs.verdicts && env.PRIVATE == 'true'
         with:
           path: ${{ env.AUDIT }}
           key: vouchfuzz-${{ github.run_id }}-${{ github.run_attempt }}
@@ -62,9 +66,8 @@ jobs:
           sarif_file: ${{ env.AUDIT }}/verdicts.sarif
           checkout_path: ${{ github.workspace }}/project
           category: vouchfuzz
-      # In a public repository, anyone can read the summary, the log and this artifact, reproducers included.
       - uses: actions/upload-artifact@v4
-        if: always() && steps.audit.outputs.verdicts
+        if: always() && steps.audit.outputs.verdicts && env.PRIVATE == 'true'
         with:
           name: vouchfuzz
           path: |
