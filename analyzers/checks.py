@@ -3,6 +3,7 @@
 from enum import IntEnum, IntFlag
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from analyzers.model import BugClass, Role
 from analyzers.program import Kind, Op, OpRef, Program
@@ -35,7 +36,7 @@ class Measure(IntEnum):
 class Check(Struct, frozen=True, array_like=True, order=True):
     op: OpRef
     measure: Measure
-    # For a value: the operand or argument that is flagged, or WHOLE.
+    # The operand or argument that is flagged, or WHOLE.
     operand: int = -1
 
 
@@ -80,10 +81,25 @@ def checks(target: Target, program: Program) -> list[Check]:
     last = target.states[-1]
     if last.role != Role.USE:
         return []
-    ops = {ref: program.functions[ref[0]].ops[ref[1]] for ref in last.places[-1].ops}
-    wanted = faults(target)
-    if Fault.UNWRITTEN in wanted:
+    ops, siblings = _ops(last.places[-1].ops, program), target.siblings
+    if Fault.UNWRITTEN in faults(target):
         return _flagged_values(target, ops)
+    return [
+        replace(check, operand=siblings.argument) if check.op in siblings.ops else check
+        for check in _measures(ops, faults(target))
+    ]
+
+
+def sibling_checks(target: Target, program: Program) -> list[Check]:
+    """Those that trip, where the target's own do not, when a crash at its position is another operand's."""
+    return _measures(_ops(target.siblings.ops, program), faults(target))
+
+
+def _ops(refs: tuple[OpRef, ...], program: Program) -> dict[OpRef, Op]:
+    return {ref: program.functions[ref[0]].ops[ref[1]] for ref in refs}
+
+
+def _measures(ops: dict[OpRef, Op], wanted: Fault) -> list[Check]:
     return [
         Check(ref, measure)
         for ref, op in ops.items()

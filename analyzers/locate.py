@@ -12,12 +12,12 @@ from analyzers.placement.code import Code
 from analyzers.placement.drift import Drift, Step
 from analyzers.placement.files import Absent, Files
 from analyzers.placement.lines import calls_of_function_at, place_line
-from analyzers.placement.macros import siblings
 from analyzers.placement.operands import Sought
-from analyzers.program import OpRef, Program
+from analyzers.placement.siblings import siblings_of
+from analyzers.program import Program
 from analyzers.readers.frames import project_frames
 from analyzers.stacks import DEPTH, cycle
-from analyzers.target import Place, Span, Target, TargetState
+from analyzers.target import Place, Siblings, Span, Target, TargetState
 
 _NO_LOCATION = "The report gives no location in the project's source."
 _NO_ALLOCATION = "The report names no allocation that this build has, so no leak can be tied to it."
@@ -61,18 +61,15 @@ class _Locator:
             if not calls:
                 note = f"{note} {_NO_ALLOCATION}".strip()
         *callers, own = placed[-1].places
-        if others := self._siblings(finding, states, own):
-            own = replace(own, ops=tuple(ref for ref in own.ops if ref not in others))
+        siblings = Siblings()
+        # Only an analyzer says which operand it means, and a leak is known by its allocation instead.
+        if finding.origin == Origin.ANALYZER and finding.bug_class != BugClass.LEAK and states[-1].role == Role.USE:
+            siblings = siblings_of(self._code, finding, states[-1].frames[-1], own)
+        if siblings.ops and siblings.argument is None:
+            own = replace(own, ops=tuple(ref for ref in own.ops if ref not in siblings.ops))
             placed[-1] = TargetState(Role.USE, (*callers, own))
         failed = self._failed_allocation(finding)
-        return Target(finding, own.file, own.line, tuple(placed), failed, note, tuple(scratch), bool(others))
-
-    def _siblings(self, finding: Finding, states: Sequence[State], own: Place) -> set[OpRef]:
-        """Only an analyzer says which operand it means, and a leak is known by its allocation instead."""
-        if finding.origin != Origin.ANALYZER or finding.bug_class == BugClass.LEAK or states[-1].role != Role.USE:
-            return set()
-        found = siblings(self._code, own.file, states[-1].frames[-1], Sought.fault(finding), finding.message)
-        return found if found < set(own.ops) else set()
+        return Target(finding, own.file, own.line, tuple(placed), failed, note, tuple(scratch), siblings)
 
     def _own_file(self, finding: Finding, states: Sequence[State]) -> str | None:
         frames = states[-1].frames if states else ()

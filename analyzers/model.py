@@ -59,7 +59,7 @@ class State(Struct, frozen=True, gc=False):
 
 
 class Operand(Struct, frozen=True):
-    """Which value an analyzer calls uninitialized: input `index`, from 0, of an operator or of a call."""
+    """Which value an analyzer says is bad: input `index`, from 0, of an operator or of a call."""
 
     of_call: bool
     index: int

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import networkx as nx
 from msgspec import Struct
 
-from analyzers.checks import Check, Fault, Measure, checks, faults
+from analyzers.checks import Check, Fault, Measure, checks, faults, sibling_checks
 from analyzers.flow import Flow
 from analyzers.graph import CallGraph
 from analyzers.model import BugClass, Role
@@ -33,6 +33,7 @@ class Goal(Struct, frozen=True):
     line: int
     checks: tuple[int, ...]
     variables: tuple[int, ...]
+    sibling_checks: tuple[int, ...]
 
 
 class Plan(Struct, frozen=True):
@@ -93,6 +94,9 @@ def plan(targets: Sequence[Target], program: Program, harnesses: Sequence[Sequen
                 line=lines.setdefault(_block_starts(target.states[-1].places[-1].ops, program), len(lines)),
                 checks=tuple(all_checks.setdefault(check, len(all_checks)) for check in checks(target, program)),
                 variables=tuple(variables.setdefault(ref, len(variables)) for ref in critical),
+                sibling_checks=tuple(
+                    all_checks.setdefault(c, len(all_checks)) for c in sibling_checks(target, program)
+                ),
             )
         )
     runnable = sorted({function for graph in graphs for function in graph.reachable if function >= 0})

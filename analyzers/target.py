@@ -34,6 +34,13 @@ class TargetState(Struct, frozen=True):
     places: tuple[Place, ...]
 
 
+class Siblings(Struct, frozen=True):
+    """Operations whose failure has a target's position, and is not its bug. For a call: except by this argument."""
+
+    ops: tuple[OpRef, ...] = ()
+    argument: int | None = None
+
+
 class Target(Struct, frozen=True):
     """With no states the finding has no code in this build, and `note` says why."""
 
@@ -47,5 +54,4 @@ class Target(Struct, frozen=True):
     note: str = ""
     # For a leak of what a wrapper returns: where the wrapper allocates other blocks, whose leak is another bug.
     scratch: tuple[Span, ...] = ()
-    # Other operands of its macro use could fail at the same position, so a sanitizer's report does not say whose it is.
-    has_siblings: bool = False
+    siblings: Siblings = Siblings()

@@ -27,7 +27,9 @@ _LEVELS = {level: level for level in LEVELS} | _OTHER_LEVELS
 _CARRIED = frozenset(("relatedLocations", "fixes", "attachments", "analysisTarget", "graphs", "provenance"))
 _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(\d{1,4})\}")
 _LINK = re.compile(r"\[([^\[\]]*)\]\((?:\d+|sarif:[^()\s]*)\)")
-_OPERAND = re.compile(r"\b(left|right) operand|\b(\d{1,3})(?:st|nd|rd|th) (?:function call )?argument")
+_OPERAND = re.compile(r"\b(left|right) operand|\b(\d{1,3})(?:st|nd|rd|th) (?:function call )?(?:argument|parameter)")
+# Clang's words for a write past the destination, and for a read past the source.
+_SIDE_OF_COPY = re.compile(r"copy function (overflows|accesses)")
 _STACK_ROLES = (
     (re.compile(r"\ballocat", re.I), Role.ALLOCATE),
     (re.compile(r"^(?:freed?|released)\b", re.I), Role.FREE),
@@ -95,7 +97,7 @@ class _Run:
             states,
             level=_LEVELS.get((as_text(result.get("level")) or rule.level).lower(), "warning"),
             failed_allocation=flow.failed_allocation(bug_class, rule.id or ""),
-            operand=_operand(message) if bug_class == BugClass.UNINITIALIZED else None,
+            operand=_operand(message, bug_class),
             sarif_result=Raw(msgspec.json.encode(result)),
             sarif_rule=rule.json,
         )
@@ -197,8 +199,10 @@ def _message(result: Json, rule: Rule) -> str:
     return _LINK.sub(r"\1", text) if "](" in text else text
 
 
-def _operand(message: str) -> Operand | None:
-    named = _OPERAND.search(message)
+def _operand(message: str, bug_class: BugClass) -> Operand | None:
+    if bug_class == BugClass.OUT_OF_BOUNDS and (side := _SIDE_OF_COPY.search(message)):
+        return Operand(True, int(side[1] == "accesses"))
+    named = _OPERAND.search(message) if bug_class in (BugClass.UNINITIALIZED, BugClass.NULL_DEREFERENCE) else None
     if not named:
         return None
     return Operand(False, int(named[1] == "right")) if named[1] else Operand(True, max(int(named[2]) - 1, 0))

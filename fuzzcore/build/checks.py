@@ -33,7 +33,7 @@ def emit_check(emit: Emitter, probe: int, check: Check, op: Op, instruction: Ref
     emit.before(instruction)
     match check.measure:
         case Measure.ACCESS if emit.llvm.is_call(instruction):
-            _call(emit, probe, op.callee, instruction)
+            _call(emit, probe, op.callee, instruction, check.operand)
         case Measure.ACCESS:
             _memory(emit, probe, instruction)
         case Measure.DIVISOR:
@@ -115,21 +115,26 @@ def variable_size(emit: Emitter, variable: Ref) -> Ref:
     return c.LLVMBuildMul(emit.builder, emit.wide(c.LLVMGetOperand(variable, 0)), each, b"")
 
 
-def _call(emit: Emitter, probe: int, callee: str, call: Ref) -> None:
+def _call(emit: Emitter, probe: int, callee: str, call: Ref, flagged: int) -> None:
+    """A `flagged` argument that is no pointer, such as a length, stands for all of them."""
     c, llvm = emit.c, emit.llvm
     arguments = llvm.arguments(call)
+    pointers = [position for position, argument in enumerate(arguments) if llvm.is_pointer(argument)]
+    pointers = [flagged] if flagged in pointers else pointers
     buffers, factors = BUFFERS.get(callee, ((), ()))
     if factors and all(i < len(arguments) and llvm.bits(arguments[i]) for i in factors):
         size = emit.wide(1)
         for factor in factors:
             size = c.LLVMBuildMul(emit.builder, size, emit.wide(arguments[factor]), b"")
         for lane, position in enumerate(buffers):
-            _buffer(emit, probe, lane, arguments[position], size)
-        return
-    for pointer in (*arguments, c.LLVMGetCalledValue(call)):
+            if position in pointers:
+                _buffer(emit, probe, lane, arguments[position], size)
+        if flagged in (WHOLE, *buffers):
+            return
+    for pointer in (*(arguments[position] for position in pointers), c.LLVMGetCalledValue(call)):
         if not c.LLVMIsAFunction(pointer):
             _buffer(emit, probe, 0, pointer, 0)
-    if callee in STRING_COPIES and len(arguments) == 2:
+    if callee in STRING_COPIES and len(arguments) == 2 and 0 in pointers:
         emit.call("string", probe, *arguments, STRING_COPIES[callee])
 
 

@@ -1,10 +1,12 @@
 """A second opinion from the fuzzing build, where a sanitizer's report is not enough. It can only refuse."""
 
+from msgspec.structs import replace
+
 from analyzers.evidence import Status
 from analyzers.model import BugClass
 from analyzers.plan import Goal
 from analyzers.stacks import DEPTH
-from analyzers.states import aims
+from analyzers.states import Aim, aims
 from fuzzcore.engine import layout, tables
 from fuzzcore.engine.atlas import Atlas
 from fuzzcore.engine.conditions import Conditions
@@ -27,21 +29,27 @@ class Witness:
             self._executor.close()
 
     def agrees(self, goal: Goal, status: Status, data: bytes, conditions: Conditions) -> bool:
-        target = self.atlas.plan.target_of(goal)
-        if target.finding.bug_class == BugClass.UNINITIALIZED:
+        bug_class = self.atlas.plan.target_of(goal).finding.bug_class
+
+        def run(goal: Goal, on_path: bool, fill: int = layout.FILL) -> Array:
+            choices = aims(goal.aim, self.atlas.graph, bug_class == BugClass.LEAK)
+            aim = tuple(pattern.innermost(DEPTH) for pattern in choices[0]) if on_path else choices[-1]
+            return self._run(goal, aim, data, conditions, fill)
+
+        if bug_class == BugClass.LEAK:
+            # LSan names only the allocation. The object must also have been live when the line that loses it ran.
+            return bool(run(goal, status == Status.VALIDATED)["tripped"])
+        if bug_class == BugClass.UNINITIALIZED:
             # To MSan, what an uninstrumented library wrote looks unwritten. Such a value does not follow the fill.
-            return len({int(self._run(goal, status, data, conditions, fill)["witness"]) for fill in FILLS}) > 1
-        if target.finding.bug_class == BugClass.LEAK or target.has_siblings:
-            # LSan names only the allocation, so the object must have been live when the line that loses it ran.
-            # Within a macro no sanitizer names the operand, so it must be the flagged one's check that trips.
-            return bool(self._run(goal, status, data, conditions, layout.FILL)["tripped"])
+            return len({int(run(goal, status == Status.VALIDATED, fill)["witness"]) for fill in FILLS}) > 1
+        if goal.sibling_checks and run(replace(goal, checks=goal.sibling_checks), on_path=False)["tripped"]:
+            # Another operand at the same position may be what failed.
+            return bool(run(goal, on_path=False)["tripped"])
         return True
 
-    def _run(self, goal: Goal, status: Status, data: bytes, conditions: Conditions, fill: int) -> Array:
+    def _run(self, goal: Goal, aim: Aim, data: bytes, conditions: Conditions, fill: int) -> Array:
         atlas, limits = self.atlas, self.workshop.limits
         executor = self._executor = self._executor or open_executor(atlas, self.workshop)
-        choices = aims(goal.aim, atlas.graph, atlas.plan.target_of(goal).finding.bug_class == BugClass.LEAK)
-        aim = tuple(pattern.innermost(DEPTH) for pattern in choices[0]) if status == Status.VALIDATED else choices[-1]
         record, shared = tables.open_record(atlas), executor.shared
         tables.write_states(record, atlas, goal, aim)
         shared["focus"], shared["fill"], shared["fail_nth"] = record, fill, conditions.nth

@@ -98,3 +98,35 @@ def test_a_crash_in_another_argument_of_a_macro_does_not_validate_and_does_not_h
     assert statuses(done.findings) == ["reached", "validated"] * 3 + ["validated", "reached", "validated"]
     beside = [bool(finding["crashes"]) for finding in done.findings[:7]]
     assert beside == [True, False] * 3 + [False]
+
+
+def test_a_crash_by_another_argument_of_a_library_call_or_the_other_side_of_a_copy_does_not_validate(tmp_path):
+    source = f"""{HEADERS}
+    struct pair {{ int x, y; }} many[8], few[4];
+    volatile int sink;
+    {ENTRY} {{
+        if (size < 3) return 0;
+        char *big = calloc(256, 1), *low = calloc(4, 1), *nil = data[1] == 'N' ? NULL : low;
+        int n = data[2] & 7;
+        struct pair *far = many, *near = few;
+        switch (data[0]) {{
+        case 0: memcpy(big, low, n); break; //! reached out-of-bounds `memcpy(big, low, n)` operand=destination
+        case 1: memcpy(big, low, n); break; //! validated out-of-bounds `memcpy(big, low, n)` operand=source
+        case 2: memcpy(low, big, n); break; //! reached out-of-bounds `memcpy(low, big, n)` operand=source
+        case 3: memcpy(low, big, n); break; //! validated out-of-bounds `memcpy(low, big, n)` operand=destination
+        case 4: sink = strcmp(big, nil); break; //! reached null-dereference `strcmp(big, nil)` operand=null-1st
+        case 5: sink = strcmp(big, nil); break; //! validated null-dereference `strcmp(big, nil)` operand=null-2nd
+        case 6: memmove(big, nil, 0); break; //! reached null-dereference `big`
+        case 7: memmove(big, nil, 0); break; //! validated null-dereference `nil`
+        case 8: far[n] = near[n]; break; //! reached out-of-bounds `far[n]`
+        case 9: far[n] = near[n]; break; //! validated out-of-bounds `near[n]`
+        case 10: memcpy(low, nil + 0, 4 * (nil != NULL)); break; //! reached null-dereference `low`
+        case 11: memcpy(low, big + 252, n); break; //! validated out-of-bounds `low`
+        }}
+        free(big), free(low);
+        return 0;
+    }}
+    """
+    done = Project(tmp_path, {"fuzz.c": source}).audit("--executions", 200_000)
+    assert statuses(done.findings) == ["reached", "validated"] * 6
+    assert [bool(finding["crashes"]) for finding in done.findings] == [True, False] * 6

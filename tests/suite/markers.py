@@ -45,6 +45,10 @@ OPERANDS = {
     "right": "The right operand of '+' is a garbage value",
     "1st": "1st function call argument is an uninitialized value",
     "2nd": "2nd function call argument is an uninitialized value",
+    "null-1st": "Null pointer passed to 1st parameter expecting 'nonnull'",
+    "null-2nd": "Null pointer passed to 2nd parameter expecting 'nonnull'",
+    "destination": "Memory copy function overflows the destination buffer",
+    "source": "Memory copy function accesses out-of-bound array element",
 }
 EVENTS = {
     "fails": "Assuming allocation function fails",

@@ -1,13 +1,15 @@
-"""The operands of one macro use share a position, and are told apart by their variables."""
+"""The operands of one macro use, library call or copy share a position, and are told apart all the same."""
 
 import pytest
 
-from analyzers.model import BugClass
+from analyzers.model import BugClass, Operand
 from analyzers.program import Kind
 from tests.placement.support import Build, dump, finding, own
 
 SOURCE = """
+#include <string.h>
 struct s { int x, y; };
+#define COPY(from, to) memcpy(to, from, 4)
 int table[8], take(int, int);
 #define SUM(a, b) ((a) + (b))
 #define SET(a, b) ((a) = (b))
@@ -27,6 +29,13 @@ int f(int *a, int *b, struct s *p, struct s *q, int i, int j) {
     i += take(a[j], b[j]);
     for (int k = 0; k < 2; k++) i++;
     for (int k = 0; k < 2; k++) i += SUM(a[k], a[j]);
+    memcpy(a, b, j);
+    i = strcmp((char *)p, (char *)q);
+    strcpy((char *)b, (char *)a);
+    COPY(a, b);
+    p[i] = q[j];
+    struct s copy;
+    copy = q[i];
     return i;
 }
 """
@@ -68,7 +77,7 @@ def checked(build, target):
 )
 def test_a_flagged_argument_leaves_out_the_operations_on_the_others(build, marked, bug_class, message, expected):
     target = build.locate(finding(frame(build, marked), bug_class=bug_class, message=message))
-    assert (checked(build, target), target.has_siblings) == (expected, True)
+    assert (checked(build, target), bool(target.siblings.ops)) == (expected, True)
 
 
 def test_a_variable_is_known_in_a_later_scope_too(build):
@@ -88,8 +97,34 @@ def test_a_variable_is_known_in_a_later_scope_too(build):
 )
 def test_nothing_is_left_out_that_the_report_may_mean(build, marked, count):
     target = build.locate(finding(frame(build, marked), bug_class=NULL))
-    assert (len(checked(build, target)), target.has_siblings) == (count, False)
+    assert (len(checked(build, target)), bool(target.siblings.ops)) == (count, False)
 
 
 def test_a_dump_means_the_whole_use(build):
-    assert not build.locate(dump(frame(build, "«SUM(p->x, q->x)"), message="in variable 'p'")).has_siblings
+    assert not build.locate(dump(frame(build, "«SUM(p->x, q->x)"), message="in variable 'p'")).siblings.ops
+
+
+@pytest.mark.parametrize(
+    ("marked", "bug_class", "said", "argument"),
+    [
+        ("«memcpy(a, b, j)»", NULL, {"operand": Operand(True, 1)}, 1),
+        ("«memcpy(a, b, j)»", BOUNDS, {"operand": Operand(True, 0)}, 0),
+        ("«memcpy(a, b, j)»", BOUNDS, {}, None),
+        ("memcpy(«a», b, j)", BOUNDS, {}, 0),
+        ("memcpy(a, «b», j)", BOUNDS, {}, None),
+        ("memcpy(a, «b», j)", NULL, {}, 1),
+        ("«memcpy(a, b, j)", BugClass.USE_AFTER_FREE, {"message": "use after 'free' of 'b'"}, 1),
+        ("«strcmp((char *)p, (char *)q)", NULL, {"message": "use of NULL 'p' where non-null expected"}, 0),
+        ("«i = strcmp((char *)p, (char *)q)", NULL, {}, None),
+        ("strcpy((char *)«b», (char *)a)", BOUNDS, {}, None),
+        ("COPY(«a», b)", NULL, {}, None),
+        ("«COPY(a, b)»", NULL, {"operand": Operand(True, 1)}, 1),
+        ("«p[i]» = q[j]", BOUNDS, {}, 0),
+        ("p[i] = q[«j»]", BOUNDS, {}, 1),
+        ("«p[i] = q[j]»", BOUNDS, {}, None),
+        ("«copy = q[i]", BOUNDS, {}, None),
+        ("take(«a[j]», b[j])", NULL, {"operand": Operand(True, 0)}, None),
+    ],
+)
+def test_the_flagged_argument_of_a_library_call_or_a_copy_is_known(build, marked, bug_class, said, argument):
+    assert build.locate(finding(frame(build, marked), bug_class=bug_class, **said)).siblings.argument == argument

@@ -1,0 +1,103 @@
+"""Operands that fail at one position, so that no sanitizer tells them apart: those of a macro use, a call or a copy."""
+
+import re
+from collections.abc import Iterable
+
+from analyzers.model import BugClass, Finding, Frame
+from analyzers.placement.code import Code, Parsed
+from analyzers.placement.expressions import Form, Node
+from analyzers.placement.lines import touched
+from analyzers.placement.operands import LVALUES, Sought
+from analyzers.program import Kind, OpRef
+from analyzers.target import Place, Siblings
+
+# Clang, GCC and Cppcheck often point at a whole call, and name the variable in the message.
+_NAMED = re.compile(r"(?:variable|NULL|Array|value|of) ['\u2018](\w+)['\u2019\[]|(?:dereference|variable): (\w+)$")
+# The library's functions that can overrun either their first argument or their second.
+_TWO_BUFFERS = frozenset({"memcpy", "memmove", "mempcpy", "memcmp"})
+_STORES = frozenset({Kind.STORE, Kind.STORE_LOCAL})
+
+
+def siblings_of(code: Code, finding: Finding, frame: Frame, place: Place) -> Siblings:
+    """What else can fail at the place of an analyzer's own frame, and look like its bug."""
+    sought, listing = Sought.fault(finding), code.listing(place.file)
+    statements = code.statements_on(listing, place.line) if listing else []
+    named = {"".join(name) for name in _NAMED.findall(finding.message)}
+    for parsed, first, last in touched(statements, place.line, frame, sought.habits):
+        node = parsed.around(first, last or first)
+        if use := next((outer for outer in (node, *node.ancestors()) if _is_macro_use(parsed, outer)), None):
+            flagged = _names(parsed, [node]) if node.first > use.operator else named
+            if (others := _on_other_arguments(parsed, use, flagged, sought)) and others < set(place.ops):
+                return Siblings(tuple(sorted(others)))
+        if calls := _library_call(code, finding.bug_class, place):
+            said = finding.operand.index if finding.operand and finding.operand.of_call else None
+            argument = said if said is not None else _argument(parsed, node, calls[0], finding.bug_class, named)
+            if argument is not None:
+                return Siblings(calls, argument)
+    return Siblings()
+
+
+def _library_call(code: Code, bug_class: BugClass, place: Place) -> tuple[OpRef, ...]:
+    """Every copy of the place's one call of a C library, if more than one of its arguments may fail in this class."""
+    ops = {ref: code.op(ref) for ref in place.ops}
+    calls = {ref: op for ref, op in ops.items() if op.callee and not code.callees(ref)}
+    if len({(op.callee, op.line, op.column) for op in calls.values()}) != 1:
+        return ()
+    callee = next(iter(calls.values())).callee
+    if bug_class == BugClass.OUT_OF_BOUNDS:
+        return tuple(calls) if callee in _TWO_BUFFERS else ()
+    is_bad_pointer = bug_class in (BugClass.NULL_DEREFERENCE, BugClass.USE_AFTER_FREE)
+    return tuple(calls) if is_bad_pointer and not callee.startswith("_Z") else ()
+
+
+def _argument(parsed: Parsed, node: Node, call: OpRef, bug_class: BugClass, named: set[str]) -> int | None:
+    """Which of the call's arguments the flagged node is in, or else which one the message names."""
+    callee = parsed.code.op(call).callee
+    for outer in (node, *node.ancestors()):
+        holding = [n for n, child in enumerate(outer.children) if child.first <= node.first <= node.last <= child.last]
+        if outer.form == Form.CALL and call in parsed.refs[outer.anchor]:
+            # A macro may pass its arguments on in any order.
+            if not parsed.text(outer.children[0]).endswith(callee):
+                return None
+            by_name = [n for n, child in enumerate(outer.children) if parsed.text(child.inner) in named]
+            found = [n - 1 for n in [n for n in holding if n] or by_name if n]
+            # For an overflow, data-flow tools flag the source that is too long for the destination.
+            return found[0] if len(found) == 1 and not (found[0] and bug_class == BugClass.OUT_OF_BOUNDS) else None
+        if outer.form == Form.ASSIGN and holding and not any(token.text == callee for token in parsed.tokens):
+            # A struct is assigned by a memcpy, with the left side as its first argument. A plain variable cannot fail.
+            is_copy = callee == "memcpy" and not parsed.has([outer.operator], _STORES)
+            return holding[0] if is_copy and outer.children[holding[0]].inner.form in LVALUES else None
+    return None
+
+
+def _is_macro_use(parsed: Parsed, node: Node) -> bool:
+    """A function's arguments have code of their own."""
+    is_call = node.form == Form.CALL and bool(parsed.refs[node.first])
+    return is_call and not any(parsed.refs[node.operator : node.last + 1])
+
+
+def _names(parsed: Parsed, nodes: Iterable[Node]) -> set[str]:
+    return {parsed.text(node) for root in nodes for node in root.walk() if node.form == Form.NAME}
+
+
+def _on_other_arguments(parsed: Parsed, use: Node, flagged: set[str], sought: Sought) -> set[OpRef]:
+    """None, unless some operation is known to work on all that is flagged."""
+    arguments = _names(parsed, use.children[1:])
+    ops = {ref: parsed.code.op(ref) for ref in parsed.refs[use.first]}
+    used = {
+        ref: {name for variable in op.variables if (name := _written(variable, arguments))}
+        for ref, op in ops.items()
+        if op.kind in sought.kinds
+    }
+    wanted = flagged & set[str]().union(*used.values())
+    if not wanted or not any(wanted <= names for names in used.values()):
+        return set()
+    return {ref for ref, names in used.items() if names - flagged and not wanted <= names}
+
+
+def _written(variable: str, names: set[str]) -> str | None:
+    """Clang calls a parameter `p.addr` and a static local `f.p`, and numbers a function's second `p`, as in `p7`."""
+    name = variable.removesuffix(".addr").rpartition(".")[2]
+    while name not in names and name[-1:].isdigit():
+        name = name[:-1]
+    return name if name in names else None
