@@ -7,6 +7,7 @@ import argparse
 import os
 import random
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -76,14 +77,15 @@ def survivors(out: Path) -> list[str]:
 
 
 def kill_during(stage: str, delay: float, out: Path) -> tuple[list[str], set[bytes]]:
-    """Returns the stages that were running, and the inputs that were on disk just before."""
+    """Returns the stages that were running, none if the audit had ended, and the inputs on disk just before."""
     with start(out) as process:
         while stage != STARTING and stage not in running(out) and process.poll() is None:
             time.sleep(0.005)
         time.sleep(delay)
-        stages, found = running(out) or [STARTING if stage == STARTING else "between stages"], inputs(out)
+        found = inputs(out)
+        stages = running(out) or [STARTING if stage == STARTING else "between stages"]
         process.kill()
-    return stages, found
+    return stages if process.returncode == -signal.SIGKILL else [], found
 
 
 def main() -> int:
@@ -95,27 +97,31 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "out")
         expected = finish(out)
-        durations = {STARTING: 1.0, **load(out / VERDICTS, Verdicts).audit.stages, "triage": 0.5}
-        durations["write the verdicts"] = 0.1
+        durations = {STARTING: 1.0, **latest_run(Store(out)).progress.read().stages}
         durations.pop("compile the mutators", None)
         # Each stage gets its turns, however short it is. Fuzzing, in which inputs are written, gets more.
         late = ["fuzz", "triage", "write the verdicts"]
         turns = [*durations, *late, *["fuzz"] * 3]
-        for number in range(arguments.kills):
+        number = 0
+        while number < arguments.kills:
             stage = turns[number % len(turns)]
             # Half of the audits start with no inputs, and the others from an earlier audit's.
             doomed = [CORPUS, REPRODUCERS, CRASHES] if chance.random() < 0.5 else []
             for name in [*doomed, f"{WORK}/runs" if stage in late else WORK]:
                 shutil.rmtree(out / name, ignore_errors=True)
             before = inputs(out)
-            stages, found = kill_during(stage, chance.uniform(0, durations[stage]), out)
+            delay = chance.uniform(0, durations[stage])
+            stages, found = kill_during(stage, delay, out)
+            if stage not in stages:
+                durations[stage] = delay
+            number += bool(stages)
             problems = [f"left running: {command}" for command in survivors(out)]
             before |= found | inputs(out)
             problems += ["other verdicts"] if finish(out) != expected else []
             problems += [f"lost the input {data!r}" for data in before - inputs(out)]
             hit.update(stages)
             faults += bool(problems)
-            print(f"{number + 1:3} {', '.join(stages)}: {'; '.join(problems) or 'resumed'}", flush=True)
+            print(f"{number:3} {', '.join(stages) or 'too late'}: {'; '.join(problems) or 'resumed'}", flush=True)
     print(f"{faults} of {arguments.kills} kills did harm. Stages hit: {dict(hit)}")
     return int(bool(faults) or not expected)
 
