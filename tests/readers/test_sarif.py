@@ -231,12 +231,27 @@ def test_the_uninitialized_operand_is_named(message, operand):
 
 
 @pytest.mark.parametrize(
+    ("rule", "message", "argument"),
+    [
+        ("core.NonNullParamChecker", "Null pointer passed to 2nd parameter expecting 'nonnull'", 1),
+        ("unix.cstring.NullArg", "Null pointer passed as 1st argument to memory copy function", 0),
+        ("alpha.unix.cstring.OutOfBounds", "Memory copy function overflows the destination buffer", 0),
+        ("alpha.unix.cstring.OutOfBounds", "Memory copy function accesses out-of-bound array element", 1),
+    ],
+)
+def test_the_bad_argument_of_a_call_is_named(rule, message, argument):
+    assert findings(log(result(rule, message)))[0].operand == Operand(True, argument)
+
+
+@pytest.mark.parametrize(
     ("rule", "message", "bug_class"),
     [
         ("unix.Malloc", "Attempt to free released memory", "double-free"),
         ("unix.Malloc", "Use of memory allocated with size zero", "out-of-bounds"),
         ("unix.Malloc", "Argument to 'free()' is the address of the local variable 'leak'", "invalid-free"),
         ("core.UndefinedBinaryOperatorResult", "a garbage value due to array index out of bounds", "out-of-bounds"),
+        ("unix.StdCLibraryFunctions", "The 1st argument is NULL but should not be NULL", "null-dereference"),
+        ("unix.StdCLibraryFunctions", "It has size 4 but should be a buffer with size 8", "out-of-bounds"),
         ("clang-analyzer-core.DivideZero", "", "division-by-zero"),
         ("deadcode.DeadStores", "Value stored to 'null' is never read", "none"),
         ("-Wanalyzer-fd-leak", "leak of file descriptor", "none"),
