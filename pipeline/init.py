@@ -25,9 +25,14 @@ LIBRARIES = {
     "jpeglib.h": "-ljpeg",
     "expat.h": "-lexpat",
 }
-# A makefile names a program after `-o`, as the target of a rule with `-o $@`, or in a customary variable.
+# A command that runs a compiler, by its name or its variable, up to its `-o`. Other tools have that option too.
+LINKS = (
+    r"\t.*?(?:\$[({]\w*(?:CC|CXX|CPP|LD|LINK|COMPILE)[\w.]*[)}]|(?<![\w=\"])(?:g?cc|[cg]\+\+|clang)(?!\w))"
+    r"(?:.|\\\n)*?-o"
+)
+# A makefile names a program after that `-o`, as the target of a rule with `-o $@`, or in a customary variable.
 MAKE_PROGRAM = (
-    r"-o\s+([\w+-]+)(?!\S)|^([\w+-]+)\s*:.*\n(?:\t.*\n)*?\t.*-o\s*\$@"
+    rf"^{LINKS}\s+([\w+-]+)(?!\S)|^([\w+-]+)\s*:.*\n(?:\t.*\n)*?{LINKS}\s*\$@"
     r"|^(?:TARGET|PROG|PROGRAM|BIN|EXE|EXEC)\s*[:?]?=\s*([\w+-]+)$"
 )
 
@@ -165,9 +170,13 @@ def _with_programs(survey: Survey, system: System | None) -> Draft:
         programs = _by_name(survey.mains)
         about = "No harness was found, so each program is compiled from its sources and fuzzed."
         return Draft(about, _compiled_here(survey, programs, ""), {name: run(name) for name in programs})
+    # The default goal may leave a program out.
+    top = "".join(map(survey.text, system.scripts)) if system.commands[-1] == "make" else ""
+    goals = [name for name in names if re.search(rf"^{re.escape(name)}\s*:", top, re.MULTILINE)]
+    makes = [shlex.join(["make", *goals])] if goals else []
     copies = [f'find . "$WORK" -type f -executable -name {name} -exec cp {{}} "$OUT" \\;' for name in names]
     about = f"No harness was found, so the programs that {system.name} builds are fuzzed. Add their options below."
-    return Draft(about, [*system.commands, *copies], {name: run(name) for name in names})
+    return Draft(about, [*system.commands, *makes, *copies], {name: run(name) for name in names})
 
 
 def _declared(survey: Survey, system: System) -> Iterable[str]:

@@ -78,7 +78,7 @@ class Tracer:
         relative = Path(name).relative_to(source) if in_source else Path(name)
         present = [_behind_libtool(path) for path in (tree / relative, out / relative) if path.is_file()]
         if not present:
-            made = sorted(self._programs())[:MAX_SUGGESTIONS]
+            made = sorted(set(self._programs()))[:MAX_SUGGESTIONS]
             hint = f"It made: {', '.join(made)}." if made else "It linked no program with our compilers."
             raise BuildError(f"the build did not make {name}, in the source tree or in $OUT. {hint}")
         program = next(filter(self._ours, present), present[0])

@@ -39,6 +39,11 @@ PROJECTS = {
     "make, which builds the harness": HARNESS
     | {"Makefile": "fuzz_tiny: fuzz/fuzz_tiny.c src/tiny.c\n\tclang -fsanitize=fuzzer -Iinclude $^ -o $@\n"},
     "make and a program": PROGRAM | {"Makefile": "tool: src/main.c src/tiny.c\n\t$(CC) -Iinclude $^ -o $@\n"},
+    "make, whose default goal leaves the program out and whose other tools have -o": PROGRAM
+    | {
+        "Makefile": "all:\nfuzz:\n\tafl-fuzz -o findings ./tool\nmanual:\n\tpandoc a.md -o $@\n"
+        "tool: src/main.c src/tiny.c\n\t@$(CC) -Iinclude \\\n\t  $^ -o $@\n"
+    },
     "CMake with a shared library and a generated header": HARNESS
     | {
         "CMakeLists.txt": CMAKE
