@@ -27,9 +27,11 @@ from fuzzcore.engine.ledger import JobReport
 from fuzzcore.engine.schedule import Pursuit
 from fuzzcore.files import load, save
 from pipeline import config, stages
+from pipeline.publish import publish
 from pipeline.run import Run, open_run
 from pipeline.shard import fuzz_shard
 from pipeline.store import Store
+from pipeline.triage import triage
 
 DUKTAPE = Path("/usr/share/duktape")
 FINDINGS = 1000
@@ -118,8 +120,8 @@ def write_report(run: Run, count: int) -> None:
         results.append(
             {"ruleId": rule, "message": {"text": message}, "locations": locations[:1], "stacks": [{"frames": frames}]}
         )
-    report = {"version": "2.1.0", "runs": [{"tool": {"driver": {"name": "clang"}}, "results": results}]}
-    Path(run.config.reports[0]).write_text(json.dumps(report))
+    log = {"version": "2.1.0", "runs": [{"tool": {"driver": {"name": "clang"}}, "results": results}]}
+    Path(run.config.reports[0]).write_text(json.dumps(log))
 
 
 def _location(program: Program, ref: OpRef) -> dict[str, Any]:
@@ -160,10 +162,16 @@ def focus(run: Run) -> str:
 
 def fuzz(run: Run) -> str:
     fuzz_shard(run, "benchmark", 1, lambda *_: None)
-    report = load(max((run.folder / "jobs").iterdir(), key=lambda path: path.stat().st_mtime), JobReport)
-    evidence = report.evidence.values()
+    job = load(max((run.folder / "jobs").iterdir(), key=lambda path: path.stat().st_mtime), JobReport)
+    evidence = job.evidence.values()
     focused, reached = sum(e.focused_executions > 0 for e in evidence), sum(e.hits > 0 for e in evidence)
-    return f"{report.executions:,} runs in {report.seconds:.0f} s, {focused:,} findings in focus, {reached:,} reached"
+    return f"{job.executions:,} runs in {job.seconds:.0f} s, {focused:,} findings in focus, {reached:,} reached"
+
+
+def report(run: Run) -> str:
+    save(run.verdicts, verdicts := triage(run, 1))
+    publish(run)
+    return f"{len(verdicts.findings):,} verdicts, {len(verdicts.other_crashes)} other crashes"
 
 
 def _measured(stage: Callable[..., str | None], *arguments: object) -> Cost:
@@ -195,7 +203,7 @@ def main() -> int:
         settings = config.load(folder / "source" / "audit.yaml", out=folder / "out", budget=budget, seed=1)
         run = open_run(settings, Store(folder / "out"), shared=False)
         print(f"{'stage':<11}{'our CPU':>9}{'peak':>10}{'its children':>14}{'peak':>10}")
-        for stage in (capture, plan, instrument, *(sanitize, focus, fuzz) * fuzzes):
+        for stage in (capture, plan, instrument, *(sanitize, focus, fuzz, report) * fuzzes):
             if stage is plan:
                 measure(write_report, run, FINDINGS * options.scale)
             cost = costs[stage] = measure(stage, run)
