@@ -6,7 +6,7 @@ import pytest
 
 from analyzers.errors import AuditError
 from fuzzcore.build.model import Recipe
-from fuzzcore.build.toolchain import RUNTIME_SOURCES, Toolchain, cache_folder
+from fuzzcore.build.toolchain import Toolchain, cache_folder
 from fuzzcore.files import digest, load, replacing, save
 from tests.support import write_files
 
@@ -34,14 +34,6 @@ def test_a_program_is_compiled_once_for_each_state_of_its_headers(tmp_path, monk
     second = Toolchain.find().compile_cached(tmp_path / "a.c", [])
     assert (subprocess.call(first), subprocess.call(second)) == (3, 4)
     assert first.is_relative_to(cache_folder())
-
-
-@pytest.mark.parametrize("name", ["confine.c", "redirect.c", "standalone.c", "unpoison.c"])
-def test_our_c_is_free_of_warnings(name):
-    toolchain = Toolchain.find()
-    toolchain.run(
-        [*toolchain.clang, "-Wall", "-Wextra", "-Werror", "-fno-builtin", "-fsyntax-only", RUNTIME_SOURCES / name]
-    )
 
 
 def test_a_failed_write_leaves_the_old_value_and_no_draft(tmp_path):

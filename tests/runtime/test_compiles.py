@@ -14,7 +14,8 @@ def test_every_source_is_clean_under_wall_and_wextra(tmp_path):
     flags = [flag for flag in runtime.FLAGS if flag != "-c"]
     sources = [RUNTIME_SOURCES / f"{name}.c" for name in {*runtime.FUZZING, *runtime.SANITIZED, "inline"}]
     assert toolchain.run([*toolchain.clang, *flags, *STRICT, "-include", header, "-fsyntax-only", *sources]) == b""
-    assert toolchain.run([*toolchain.clang, *STRICT, "-fsyntax-only", RUNTIME_SOURCES / "standalone.c"]) == b""
-    for name, own in (("confine.c", sandbox.LAUNCHER_FLAGS), ("redirect.c", sandbox.REDIRECT_FLAGS)):
+    others = {"confine.c": sandbox.LAUNCHER_FLAGS, "redirect.c": sandbox.REDIRECT_FLAGS}
+    for name in sorted(path.name for path in set(RUNTIME_SOURCES.glob("*.c")) - set(sources)):
+        own = others.get(name, ())
         checking = [*own, *STRICT, "-Qunused-arguments", "-fsyntax-only"]
         assert toolchain.run([*toolchain.clang, *checking, RUNTIME_SOURCES / name]) == b""
