@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from analyzers.model import BugClass, Frame, Role
 from analyzers.placement.allocations import Allocations
 from analyzers.placement.code import CALLS, Code
-from analyzers.placement.operands import EVERY_KIND, Sought
+from analyzers.placement.operands import EVERY_KIND, Sought, takes_a_load
 from analyzers.program import Kind, OpRef
 
 # An optimized build loses the frames of tail calls, rarely more than this many in a row.
@@ -78,11 +78,17 @@ class Drift:
         if not frame.line or not frame.function:
             return bool(frame.line)
         exact = frame.column is not None and (step.sought.habits.exact_columns or step.callee is not None)
+        written = code.written_at(step.file, frame.line) if step.sought.is_signal or not exact else []
+        statements = [parsed for listing, at in written for parsed in code.statements_on(listing, at)]
+        # A compiler may fold a load into what takes its value, and a fault then has the column of that.
+        exact = exact and not any(
+            token.column == frame.column and takes_a_load(parsed, index)
+            for parsed in statements
+            for index, token in enumerate(parsed.tokens)
+        )
         refs = list(code.refs_on(step.file, frame.line))
         if not exact:
             # Compilers differ on which line of a statement an operation has.
-            written = code.written_at(step.file, frame.line)
-            statements = [parsed for listing, at in written for parsed in code.statements_on(listing, at)]
             refs += [ref for parsed in statements for ref in parsed.all_refs]
             columns = {token.column for parsed in statements for token in parsed.tokens}
             if frame.column and columns and frame.column not in columns:

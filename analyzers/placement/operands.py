@@ -43,6 +43,8 @@ class Sought(Struct, frozen=True):
     kinds: frozenset[Kind]
     habits: Habits
     bug_class: BugClass | None = None
+    # The processor stopped at it, and no check of a sanitizer.
+    is_signal: bool = False
 
     @staticmethod
     def call(finding: Finding) -> "Sought":
@@ -53,7 +55,7 @@ class Sought(Struct, frozen=True):
         kinds = _FAILING.get(finding.bug_class, EVERY_KIND)
         if finding.operand and finding.bug_class == BugClass.UNINITIALIZED:
             kinds = CALLS if finding.operand.of_call else _OPERATORS
-        return Sought(kinds, habits_of(finding), finding.bug_class)
+        return Sought(kinds, habits_of(finding), finding.bug_class, finding.rule in ("SEGV", "BUS"))
 
 
 def narrow(parsed: Parsed, first: int, last: int | None, sought: Sought) -> set[int] | None:
@@ -82,6 +84,17 @@ def narrow(parsed: Parsed, first: int, last: int | None, sought: Sought) -> set[
     if not parsed.has(tokens, sought.kinds) or (is_value and len(nodes) == 1 and sought.kinds != CALLS):
         tokens |= _consumer(parsed, node, sought.kinds)
     return tokens if parsed.has(tokens, sought.kinds) else None
+
+
+def takes_a_load(parsed: Parsed, token: int) -> bool:
+    """Whether this is the position of a cast or an operator that one instruction may do together with a load."""
+    for node in parsed.root.walk():
+        if node.form in LVALUES and parsed.has([node.anchor], frozenset({Kind.LOAD})):
+            taker = next(up for up in node.ancestors() if up.form != Form.GROUP)
+            casts = (up.first for up in node.ancestors() if up.inner is node)
+            if token in (node.first, *casts) or (taker.form not in LVALUES and token == taker.operator):
+                return True
+    return False
 
 
 def _at_point(parsed: Parsed, token: int) -> list[Node]:

@@ -52,8 +52,9 @@ CHECKS = {
 COMMON_FLAGS = ("-fno-omit-frame-pointer", "-fno-optimize-sibling-calls")
 # Eager checks of arguments would report a value in an earlier call, before the statement that the finding is about.
 MEMORY_FLAGS = ("-fsanitize=memory", "-fsanitize-memory-track-origins", "-fno-sanitize-memory-param-retval")
-# At -O1 ASan misses simple bugs, but C99's `inline` functions do not link at -O0.
-LEVELS = (("-O0",), ("-O1", "-fno-builtin"))
+# At -O1 ASan misses simple bugs, but C99's `inline` functions do not link at -O0. The quick instruction selector
+# folds a load into whatever takes its value, so that a fault would have the column of that cast or operator.
+LEVELS = (("-O0", "-mllvm", "-fast-isel=false"), ("-O1", "-fno-builtin"))
 FAILING_ALLOCATORS = ("malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "strdup", "strndup")
 
 

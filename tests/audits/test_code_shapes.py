@@ -130,3 +130,24 @@ def test_a_crash_by_another_argument_of_a_library_call_or_the_other_side_of_a_co
     done = Project(tmp_path, {"fuzz.c": source}).audit("--executions", 200_000)
     assert statuses(done.findings) == ["reached", "validated"] * 6
     assert [bool(finding["crashes"]) for finding in done.findings] == [True, False] * 6
+
+
+def test_a_null_load_is_validated_whatever_takes_its_value_and_its_sibling_is_not(tmp_path):
+    source = f"""{HEADERS}
+    struct cell {{ long pad; int value; char tag; double weight; }} one, *sure = &one;
+    volatile long sink;
+    {ENTRY} {{
+        if (size < 2) return 0;
+        struct cell *p = data[1] ? &one : NULL, *row[] = {{p}}, **rows = row;
+        switch (data[0]) {{
+        case 0: sink = p->value; break; //! validated null-dereference `p->value`
+        case 1: sink = sure->value + p->value; break; //! validated null-dereference `p->value`
+        case 2: sink = size == p->pad; break; //! validated null-dereference `p->pad`
+        case 3: if (p->tag == 3) sink = 1; break; //! validated null-dereference `p->tag`
+        case 4: sink = 2.0 * p->weight; break; //! validated null-dereference `p->weight`
+        case 5: sink = rows[0]->value; break; //! reached null-dereference `rows[0]`
+        }}
+        return 0;
+    }}
+    """
+    assert statuses(Project(tmp_path, {"fuzz.c": source}).audit().findings) == ["validated"] * 5 + ["reached"]

@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from analyzers.model import BugClass, Frame, Role, State
+from analyzers.program import Kind
 from tests.placement.support import Build, dump, own
 
 SOURCE = """#include <stdlib.h>
@@ -97,3 +98,21 @@ def test_without_debug_information_a_headers_function_has_the_name_of_its_unit(t
         "a.h": "static int get(int *p) { return *p; }",
     }
     assert Build(tmp_path, sources).locate(dump(Frame("f", "a.c"), Frame("get", "a.c"))).file == str(tmp_path / "a.h")
+
+
+FOLDED = """struct s { int x, y; };
+long f(struct s *p, struct s *q, int n) {
+    long wide = p->x;
+    n = n + q->y;
+    return wide + (char)q->x;
+}
+"""
+
+
+@pytest.mark.parametrize(("marked", "line"), [("wide = «p->x", 3), ("n «+ q->y", 4), ("wide + «(char)q->x", 5)])
+def test_a_fault_with_the_column_of_what_takes_the_load_has_not_moved(tmp_path, marked, line):
+    build = Build(tmp_path, {"a.c": FOLDED})
+    frame = build.at(marked.replace("«", ""), marked, "f")
+    target = build.locate(dump(frame, bug_class=BugClass.NULL_DEREFERENCE, rule="SEGV"))
+    loads = [op.line for op in build.ops(own(target)) if op.kind == Kind.LOAD]
+    assert (loads, target.note) == ([line], "")
