@@ -90,6 +90,9 @@ def _fits(finding: Finding, crash: Crash) -> bool:
             return False
     if finding.wild:
         return crash.bug_class in _BAD_ACCESS
+    if wanted == BugClass.DOUBLE_FREE and crash.bug_class == BugClass.USE_AFTER_FREE:
+        # A second `delete` runs the destructor on the freed object before it frees it.
+        return any("operator delete" in (frame.function or "") for frame in stack_of(crash, Role.FREE))
     if wanted == BugClass.INVALID_FREE and crash.wild:
         # The allocator itself faults on a pointer that is far from any block.
         return any(_DEALLOCATOR.search(frame.function or "") for frame in stack_of(crash, Role.USE)[-DEPTH:])
@@ -103,6 +106,9 @@ def _judge(target: Target, crash: Crash, scope: Scope) -> Match | None:
     if crash.bug_class == BugClass.LEAK:
         return _leak(target, crash, scope)
     if crash.bug_class == BugClass.UNINITIALIZED and _born_uninstrumented(crash, scope):
+        return None
+    is_destructor = (target.finding.bug_class, crash.bug_class) == (BugClass.DOUBLE_FREE, BugClass.USE_AFTER_FREE)
+    if is_destructor and not _has_reported_free(target, crash, scope):
         return None
     if not (own := _places(target, Role.USE)):
         return _by_object(target, crash, scope)
@@ -131,12 +137,16 @@ def _fault(target: Target, place: Place, crash: Crash, frames: Sequence[Frame], 
         return len(frames) - 1
     if target.finding.origin != Origin.ANALYZER or crash.bug_class not in _FREED:
         return None
-    if not _places(target, Role.FREE) or not _role_holds(target, Role.FREE, crash, scope):
+    if not _has_reported_free(target, crash, scope):
         return None
     # A call that is passed a freed pointer starts after the free. A dispatcher is above both the free and the use.
     freeing = stack_of(crash, Role.FREE)
     passing = (depth for depth, frame in enumerate(frames) if _covers(place, frame) and frame not in freeing)
     return max(passing, default=None)
+
+
+def _has_reported_free(target: Target, crash: Crash, scope: Scope) -> bool:
+    return bool(_places(target, Role.FREE)) and _role_holds(target, Role.FREE, crash, scope)
 
 
 def _role_holds(target: Target, role: Role, crash: Crash, scope: Scope) -> bool:

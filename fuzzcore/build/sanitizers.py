@@ -63,6 +63,9 @@ def needed(findings: Sequence[Finding]) -> dict[Sanitizer, tuple[str, ...]]:
     checks = {check for finding in findings for check in CHECKS.get(finding.bug_class, ())}
     if any(finding.tool == "UBSan" for finding in findings):
         checks.update(ALL_CHECKS)
+    # C++ calls a method of a null object, or binds a reference to one, and faults only in some other statement.
+    if any(_is_null_outside_c(finding) for finding in findings):
+        checks.add("null")
     # These two need run-time type information and signatures that many builds leave out.
     address = [f"-fsanitize={','.join(['address', *sorted(checks)])}", "-fno-sanitize=vptr,function"]
     if any(f.bug_class == BugClass.NULL_DEREFERENCE and "function pointer" in f.message.lower() for f in findings):
@@ -72,6 +75,11 @@ def needed(findings: Sequence[Finding]) -> dict[Sanitizer, tuple[str, ...]]:
     if any(finding.bug_class == BugClass.UNINITIALIZED for finding in findings):
         builds[Sanitizer.MEMORY] = MEMORY_FLAGS
     return builds
+
+
+def _is_null_outside_c(finding: Finding) -> bool:
+    is_null = finding.bug_class == BugClass.NULL_DEREFERENCE and finding.origin == Origin.ANALYZER
+    return is_null and not (finding.file or ".c").endswith(".c")
 
 
 def capture_sanitized(

@@ -151,3 +151,27 @@ def test_a_null_load_is_validated_whatever_takes_its_value_and_its_sibling_is_no
     }}
     """
     assert statuses(Project(tmp_path, {"fuzz.c": source}).audit().findings) == ["validated"] * 5 + ["reached"]
+
+
+def test_a_method_or_reference_of_a_null_object_and_a_second_delete_are_validated_where_they_are_written(tmp_path):
+    source = f"""{HEADERS}
+    volatile int sink;
+    struct Node {{
+        int value = 1;
+        int get() const {{ return value; }}
+        ~Node() {{ sink = value; }}
+    }};
+    static int take(const Node &node) {{ return node.value; }}
+    extern "C" {ENTRY} {{
+        if (size < 2) return 0;
+        Node *owned = new Node, *p = data[1] ? owned : nullptr;
+        if (data[0] == 0) sink = p->get(); //! validated null-dereference `p->get()`
+        if (data[0] == 1) sink = take(*p); //! validated null-dereference `take(*p)`
+        if (data[0] == 2) sink = take(*owned) + take(*p); //! reached null-dereference `take(*owned)`
+        if (data[0] == 3) delete p; //@first `delete p`
+        delete owned; //! validated double-free `delete owned` free=first
+        return 0;
+    }}
+    """
+    done = Project(tmp_path, {"fuzz.cc": source}, build=CXX).audit()
+    assert statuses(done.findings) == ["validated", "validated", "reached", "validated"]

@@ -125,6 +125,14 @@ def test_a_call_that_passes_a_freed_pointer_counts_only_with_the_flows_own_free(
     assert status(target(FREED, [13], free=[12, 55], origin=Origin.DUMP), inside) is None
 
 
+def test_a_second_delete_may_fail_in_the_destructor_if_the_first_is_the_reported_one():
+    deleted = crash(FREED, [13, 25], free=[12, Frame("operator delete(void*, unsigned long)")])
+    assert status(target(TWICE, [13], free=[12]), deleted) == VALIDATED
+    assert status(target(TWICE, [25], free=[11]), deleted) is None
+    assert status(target(TWICE, [25]), deleted) is None
+    assert status(target(TWICE, [13], free=[12]), crash(FREED, [13], free=[12, Frame("free")])) is None
+
+
 def test_a_report_of_an_allocation_alone_matches_by_that_object():
     aim = target(TWICE, allocate=[11])
     assert status(aim, crash(TWICE, [13, 55], allocate=[11, 45], free=[12, 55])) == VALIDATED
