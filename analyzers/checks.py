@@ -82,12 +82,8 @@ def checks(target: Target, program: Program) -> list[Check]:
     if last.role != Role.USE:
         return []
     ops, siblings = _ops(last.places[-1].ops, program), target.siblings
-    if Fault.UNWRITTEN in faults(target):
-        return _flagged_values(target, ops)
-    return [
-        replace(check, operand=siblings.argument) if check.op in siblings.ops else check
-        for check in _measures(ops, faults(target))
-    ]
+    found = _flagged_values(target, ops) if Fault.UNWRITTEN in faults(target) else _measures(ops, faults(target))
+    return [replace(check, operand=siblings.argument) if check.op in siblings.ops else check for check in found]
 
 
 def sibling_checks(target: Target, program: Program) -> list[Check]:

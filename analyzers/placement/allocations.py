@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from analyzers.placement.code import Code, Parsed
-from analyzers.placement.expressions import Form, Node
-from analyzers.placement.operands import LVALUES
+from analyzers.placement.expressions import LVALUES, Form, Node
 from analyzers.program import Kind, OpRef
 from analyzers.target import Place
 

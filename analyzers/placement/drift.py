@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from analyzers.model import BugClass, Frame, Role
 from analyzers.placement.allocations import Allocations
 from analyzers.placement.code import CALLS, Code
-from analyzers.placement.operands import EVERY_KIND, Sought, takes_a_load
+from analyzers.placement.folding import folded_operand
+from analyzers.placement.operands import EVERY_KIND, Sought
 from analyzers.program import Kind, OpRef
 
 # An optimized build loses the frames of tail calls, rarely more than this many in a row.
@@ -82,7 +83,7 @@ class Drift:
         statements = [parsed for listing, at in written for parsed in code.statements_on(listing, at)]
         # A compiler may fold a load into what takes its value, and a fault then has the column of that.
         exact = exact and not any(
-            token.column == frame.column and takes_a_load(parsed, index)
+            token.column == frame.column and folded_operand(parsed, index)
             for parsed in statements
             for index, token in enumerate(parsed.tokens)
         )

@@ -25,6 +25,9 @@ class Form(Enum):
     STATEMENT = auto()
 
 
+MEMBERS = (Form.ARROW, Form.DOT)
+LVALUES = (*MEMBERS, Form.SUBSCRIPT, Form.DEREFERENCE)
+
 _LEVELS = (
     "= += -= *= /= %= &= |= ^= <<= >>=",
     "? :",

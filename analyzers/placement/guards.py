@@ -7,8 +7,9 @@ from itertools import pairwise
 import networkx as nx
 
 from analyzers.placement.code import Code, Listing, Parsed
-from analyzers.placement.expressions import Form, Node
-from analyzers.placement.operands import CAN_FAIL, LVALUES, operation
+from analyzers.placement.expressions import LVALUES, Form, Node
+from analyzers.placement.folding import with_conversions
+from analyzers.placement.operands import CAN_FAIL, operation
 from analyzers.placement.values import Touched, is_comparison, values_in
 from analyzers.program import Function
 from analyzers.statements import HEADERS
@@ -77,7 +78,7 @@ class _Flow:
             entered = node.form == Form.CALL and self._enter(parsed, node, values, depth)
             if (used or entered) and parsed.has(own := operation(parsed, node), CAN_FAIL):
                 tokens |= own
-        return parsed.spans(tokens)
+        return parsed.spans(with_conversions(parsed, tokens))
 
     def _enter(self, parsed: Parsed, call: Node, values: set[str], depth: int) -> bool:
         """Follows the values into the functions that a call passes them to, under the names that they have there."""
@@ -181,4 +182,4 @@ def _buffers(code: Code, function: int, floored: frozenset[str]) -> set[str]:
 def _reads_of(parsed: Parsed, buffers: set[str]) -> list[Span]:
     accesses = (node for node in parsed.root.walk() if node.form in LVALUES and node.children)
     direct = (node for node in accesses if buffers & values_in(parsed, node.children[0]))
-    return parsed.spans({token for node in direct for token in operation(parsed, node)})
+    return parsed.spans(with_conversions(parsed, {token for node in direct for token in operation(parsed, node)}))

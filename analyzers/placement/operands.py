@@ -4,9 +4,10 @@ import re
 
 from msgspec import Struct
 
-from analyzers.model import BugClass, Finding
+from analyzers.model import BugClass, Finding, Origin
 from analyzers.placement.code import CALLS, Parsed
-from analyzers.placement.expressions import Form, Node
+from analyzers.placement.expressions import LVALUES, MEMBERS, Form, Node
+from analyzers.placement.folding import folded_operand, with_conversions
 from analyzers.placement.habits import Habits, habits_of
 from analyzers.program import Kind
 
@@ -29,12 +30,14 @@ _FAILING = {
     BugClass.UNDEFINED_BEHAVIOR: CAN_FAIL,
     BugClass.ANY: CAN_FAIL,
 }
-MEMBERS = (Form.ARROW, Form.DOT)
-LVALUES = (*MEMBERS, Form.SUBSCRIPT, Form.DEREFERENCE)
 # Data-flow tools underline the bad value, not what fails on it. These forms may be either, so both count.
 _MAYBE_A_VALUE = {BugClass.OUT_OF_BOUNDS: MEMBERS, BugClass.USE_AFTER_FREE: LVALUES}
 # A range over a call of one of these means the call. Over any other it may mean an argument.
 _TOUCHES_MEMORY = re.compile(r"(?:std::|__builtin_)?(?:w?mem\w+|st[rp]\w+|wcs\w+|bcopy|bzero|f?read|f?gets|recv|free)")
+# Clang, GCC and Cppcheck often point at a whole call or statement, and name the variable in the message.
+_NAMED = re.compile(
+    r"(?:variable|NULL|Array|value|of|dereferencing) ['\u2018](\w+)['\u2019\[]|(?:dereference|variable): (\w+)$"
+)
 
 
 class Sought(Struct, frozen=True):
@@ -45,6 +48,8 @@ class Sought(Struct, frozen=True):
     bug_class: BugClass | None = None
     # The processor stopped at it, and no check of a sanitizer.
     is_signal: bool = False
+    # Those that the message blames.
+    variables: frozenset[str] = frozenset()
 
     @staticmethod
     def call(finding: Finding) -> "Sought":
@@ -55,15 +60,37 @@ class Sought(Struct, frozen=True):
         kinds = _FAILING.get(finding.bug_class, EVERY_KIND)
         if finding.operand and finding.bug_class == BugClass.UNINITIALIZED:
             kinds = CALLS if finding.operand.of_call else _OPERATORS
-        return Sought(kinds, habits_of(finding), finding.bug_class, finding.rule in ("SEGV", "BUS"))
+        named = frozenset(map("".join, _NAMED.findall(finding.message) if finding.origin == Origin.ANALYZER else ()))
+        return Sought(kinds, habits_of(finding), finding.bug_class, finding.rule in ("SEGV", "BUS"), named)
 
 
 def narrow(parsed: Parsed, first: int, last: int | None, sought: Sought) -> set[int] | None:
     """The tokens at which the flagged operation can fail, or None for the whole statement. A point has no `last`."""
+    tokens = _own_tokens(parsed, first, last, sought)
+    if sought.bug_class == BugClass.UNINITIALIZED:
+        # GCC points at whatever takes the value.
+        within = parsed.around(first, last or first)
+        return _of_variables(parsed, within, sought) or _of_variables(parsed, parsed.root, sought) or tokens
+    if sought.bug_class in (BugClass.NULL_DEREFERENCE, BugClass.USE_AFTER_FREE):
+        named = _of_variables(parsed, parsed.root, sought)
+        named = named if tokens is None else named & tokens
+        tokens = named if parsed.has(named, sought.kinds) else tokens
+    return with_conversions(parsed, tokens) if tokens and Kind.LOAD in sought.kinds else tokens
+
+
+def _of_variables(parsed: Parsed, within: Node, sought: Sought) -> set[int]:
+    """As if each use of the variables that the message names were flagged."""
+    uses = (node for node in within.walk() if node.form == Form.NAME and parsed.text(node) in sought.variables)
+    return set[int]().union(*(_own_tokens(parsed, use.first, use.last, sought) or () for use in uses))
+
+
+def _own_tokens(parsed: Parsed, first: int, last: int | None, sought: Sought) -> set[int] | None:
     if sought.bug_class == BugClass.LEAK:
         return None
     if last is None and sought.habits.exact_columns and parsed.has([first], sought.kinds):
         return {first}
+    if last is None and sought.is_signal and (folded := folded_operand(parsed, first)):
+        return operation(parsed, folded)
     nodes = _at_point(parsed, first) if last is None else [parsed.around(first, last)]
     if not nodes or nodes[0].form == Form.STATEMENT:
         return None
@@ -84,17 +111,6 @@ def narrow(parsed: Parsed, first: int, last: int | None, sought: Sought) -> set[
     if not parsed.has(tokens, sought.kinds) or (is_value and len(nodes) == 1 and sought.kinds != CALLS):
         tokens |= _consumer(parsed, node, sought.kinds)
     return tokens if parsed.has(tokens, sought.kinds) else None
-
-
-def takes_a_load(parsed: Parsed, token: int) -> bool:
-    """Whether this is the position of a cast or an operator that one instruction may do together with a load."""
-    for node in parsed.root.walk():
-        if node.form in LVALUES and parsed.has([node.anchor], frozenset({Kind.LOAD})):
-            taker = next(up for up in node.ancestors() if up.form != Form.GROUP)
-            casts = (up.first for up in node.ancestors() if up.inner is node)
-            if token in (node.first, *casts) or (taker.form not in LVALUES and token == taker.operator):
-                return True
-    return False
 
 
 def _at_point(parsed: Parsed, token: int) -> list[Node]:
@@ -155,7 +171,8 @@ def _copy(parsed: Parsed, assignment: Node) -> set[int]:
 def _consumer(parsed: Parsed, node: Node, kinds: frozenset[Kind]) -> set[int]:
     """The nearest operation that takes this value and can fail. A store never fails for what it stores."""
     for parent in node.ancestors():
-        if parent.form == Form.ASSIGN and parsed.sign(parent) == "=":
+        computes = parsed.sign(parent) != "=" and not kinds.isdisjoint(_OPERATORS)
+        if parent.form == Form.ASSIGN and not computes:
             break
         if parent.form != Form.STATEMENT and parsed.has(tokens := operation(parsed, parent), kinds):
             return tokens

@@ -1,18 +1,15 @@
 """Operands that fail at one position, so that no sanitizer tells them apart: those of a macro use, a call or a copy."""
 
-import re
 from collections.abc import Iterable
 
 from analyzers.model import BugClass, Finding, Frame
 from analyzers.placement.code import Code, Parsed
-from analyzers.placement.expressions import Form, Node
+from analyzers.placement.expressions import LVALUES, Form, Node
 from analyzers.placement.lines import touched
-from analyzers.placement.operands import LVALUES, Sought
+from analyzers.placement.operands import Sought
 from analyzers.program import Kind, OpRef
 from analyzers.target import Place, Siblings
 
-# Clang, GCC and Cppcheck often point at a whole call, and name the variable in the message.
-_NAMED = re.compile(r"(?:variable|NULL|Array|value|of) ['\u2018](\w+)['\u2019\[]|(?:dereference|variable): (\w+)$")
 # The library's functions that can overrun either their first argument or their second.
 _TWO_BUFFERS = frozenset({"memcpy", "memmove", "mempcpy", "memcmp"})
 _STORES = frozenset({Kind.STORE, Kind.STORE_LOCAL})
@@ -22,47 +19,53 @@ def siblings_of(code: Code, finding: Finding, frame: Frame, place: Place) -> Sib
     """What else can fail at the place of an analyzer's own frame, and look like its bug."""
     sought, listing = Sought.fault(finding), code.listing(place.file)
     statements = code.statements_on(listing, place.line) if listing else []
-    named = {"".join(name) for name in _NAMED.findall(finding.message)}
     for parsed, first, last in touched(statements, place.line, frame, sought.habits):
         node = parsed.around(first, last or first)
         if use := next((outer for outer in (node, *node.ancestors()) if _is_macro_use(parsed, outer)), None):
-            flagged = _names(parsed, [node]) if node.first > use.operator else named
+            flagged = _names(parsed, [node]) if node.first > use.operator else set(sought.variables)
             if (others := _on_other_arguments(parsed, use, flagged, sought)) and others < set(place.ops):
                 return Siblings(tuple(sorted(others)))
-        if calls := _library_call(code, finding.bug_class, place):
+        if calls := _only_call(code, finding, place):
             said = finding.operand.index if finding.operand and finding.operand.of_call else None
-            argument = said if said is not None else _argument(parsed, node, calls[0], finding.bug_class, named)
+            argument = said if said is not None else _argument(parsed, node, calls[0], sought)
             if argument is not None:
                 return Siblings(calls, argument)
     return Siblings()
 
 
-def _library_call(code: Code, bug_class: BugClass, place: Place) -> tuple[OpRef, ...]:
-    """Every copy of the place's one call of a C library, if more than one of its arguments may fail in this class."""
-    ops = {ref: code.op(ref) for ref in place.ops}
-    calls = {ref: op for ref, op in ops.items() if op.callee and not code.callees(ref)}
+def _only_call(code: Code, finding: Finding, place: Place) -> tuple[OpRef, ...]:
+    """Every copy of the place's one call, if more than one of its arguments may fail there in this class."""
+    bug_class = finding.bug_class
+    calls = {ref: code.op(ref) for ref in place.ops if code.op(ref).kind == Kind.CALL}
+    if bug_class != BugClass.UNINITIALIZED:
+        # A bad pointer fails inside any function but the C library's, whose frames are skipped.
+        calls = {ref: op for ref, op in calls.items() if op.callee[:2] not in ("", "_Z") and not code.callees(ref)}
     if len({(op.callee, op.line, op.column) for op in calls.values()}) != 1:
         return ()
-    callee = next(iter(calls.values())).callee
-    if bug_class == BugClass.OUT_OF_BOUNDS:
-        return tuple(calls) if callee in _TWO_BUFFERS else ()
-    is_bad_pointer = bug_class in (BugClass.NULL_DEREFERENCE, BugClass.USE_AFTER_FREE)
-    return tuple(calls) if is_bad_pointer and not callee.startswith("_Z") else ()
+    may_fail = {
+        BugClass.NULL_DEREFERENCE: True,
+        BugClass.USE_AFTER_FREE: True,
+        BugClass.OUT_OF_BOUNDS: next(iter(calls.values())).callee in _TWO_BUFFERS,
+        BugClass.UNINITIALIZED: finding.operand is None,
+    }
+    return tuple(calls) if may_fail.get(bug_class) else ()
 
 
-def _argument(parsed: Parsed, node: Node, call: OpRef, bug_class: BugClass, named: set[str]) -> int | None:
+def _argument(parsed: Parsed, node: Node, call: OpRef, sought: Sought) -> int | None:
     """Which of the call's arguments the flagged node is in, or else which one the message names."""
     callee = parsed.code.op(call).callee
-    for outer in (node, *node.ancestors()):
+    for outer in (*node.ancestors(), *node.walk()):
         holding = [n for n, child in enumerate(outer.children) if child.first <= node.first <= node.last <= child.last]
         if outer.form == Form.CALL and call in parsed.refs[outer.anchor]:
             # A macro may pass its arguments on in any order.
-            if not parsed.text(outer.children[0]).endswith(callee):
+            if _is_macro_use(parsed, outer) and not parsed.text(outer.children[0]).endswith(callee):
                 return None
-            by_name = [n for n, child in enumerate(outer.children) if parsed.text(child.inner) in named]
+            by_name = [n for n, child in enumerate(outer.children) if parsed.text(child.inner) in sought.variables]
             found = [n - 1 for n in [n for n in holding if n] or by_name if n]
             # For an overflow, data-flow tools flag the source that is too long for the destination.
-            return found[0] if len(found) == 1 and not (found[0] and bug_class == BugClass.OUT_OF_BOUNDS) else None
+            return (
+                found[0] if len(found) == 1 and not (found[0] and sought.bug_class == BugClass.OUT_OF_BOUNDS) else None
+            )
         if outer.form == Form.ASSIGN and holding and not any(token.text == callee for token in parsed.tokens):
             # A struct is assigned by a memcpy, with the left side as its first argument. A plain variable cannot fail.
             is_copy = callee == "memcpy" and not parsed.has([outer.operator], _STORES)

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from analyzers.model import Change
-from analyzers.placement.expressions import Form, Node, Tree
-from analyzers.placement.operands import LVALUES
+from analyzers.placement.expressions import LVALUES, Form, Node, Tree
 from analyzers.statements import HEADERS, Source
 
 _COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})

@@ -34,7 +34,8 @@ LENIENCE = [
 ]
 EVERY_COMMAND = ["-Qunused-arguments", "-fno-lto", "-U_FORTIFY_SOURCE"]
 # The driver's own -fembed-bitcode refuses flags as common as -ffunction-sections. This form embeds unoptimized IR.
-EVERY_UNIT = ["-g", "-Xclang", "-fembed-bitcode=bitcode", "-Wno-unknown-warning-option"]
+# The names of its values tell variables, and the words around bit-fields, apart.
+EVERY_UNIT = ["-g", "-fno-discard-value-names", "-Xclang", "-fembed-bitcode=bitcode", "-Wno-unknown-warning-option"]
 # Prefixes of the flags that act after the IR and leave no trace in it.
 CODEGEN = (
     "-ffunction-sections",

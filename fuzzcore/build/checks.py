@@ -164,8 +164,8 @@ def _values(emit: Emitter, probe: int, check: Check, instruction: Ref) -> None:
             value = c.LLVMBuildBitCast(emit.builder, value, emit.types["i" if emit.size_of(kind) == 4 else "l"], b"")
         emit.call("value", probe, value)
     # MSan checks the memory that libc's functions read, so that is part of the witness too.
-    if check.operand == WHOLE and llvm.is_call(instruction):
-        for pointer in filter(llvm.is_pointer, llvm.arguments(instruction)):
+    if llvm.is_call(instruction):
+        for pointer in filter(llvm.is_pointer, _flagged_arguments(emit, check, instruction).values()):
             emit.call("memory", probe, pointer)
 
 
@@ -178,13 +178,13 @@ def flagged_values(emit: Emitter, check: Check, instruction: Ref) -> list[Ref]:
     c, llvm = emit.c, emit.llvm
     emit.before(instruction)
     if llvm.is_call(instruction):
-        arguments = llvm.arguments(instruction)
-        hidden = _hidden_arguments(emit, instruction)
-        chosen = range(len(arguments)) if check.operand == WHOLE else [check.operand + hidden]
-        values = [arguments[i] for i in chosen if i < len(arguments) and _has(emit, instruction, i, b"noundef")]
+        arguments = _flagged_arguments(emit, check, instruction)
+        values = [value for position, value in arguments.items() if _has(emit, instruction, position, b"noundef")]
     elif c.LLVMIsALoadInst(instruction):
         emit.after(instruction)
-        values = [instruction] if all(_is_scalar_use(emit, user) for user in llvm.users(instruction)) else []
+        # Calls and returns judge their own operands.
+        is_handed_on = any(llvm.is_call(user) or c.LLVMIsAReturnInst(user) for user in llvm.users(instruction))
+        values = [] if is_handed_on or _is_around_bit_field(emit, instruction) else [instruction]
     elif check.operand == WHOLE:
         values = [value for value in llvm.operands(instruction)[:1] if not _is_packed(emit, value)]
     elif c.LLVMIsAGetElementPtrInst(instruction):
@@ -194,6 +194,11 @@ def flagged_values(emit: Emitter, check: Check, instruction: Ref) -> list[Ref]:
         values = [value for value in llvm.operands(instruction)[check.operand :][:1] if not _is_packed(emit, value)]
     scalars = (c.LLVMPointerTypeKind, c.LLVMFloatTypeKind, c.LLVMDoubleTypeKind)
     return [value for value in values if llvm.bits(value) or c.LLVMGetTypeKind(c.LLVMTypeOf(value)) in scalars]
+
+
+def _flagged_arguments(emit: Emitter, check: Check, call: Ref) -> dict[int, Ref]:
+    own = check.operand + _hidden_arguments(emit, call)
+    return {n: value for n, value in enumerate(emit.llvm.arguments(call)) if check.operand == WHOLE or n == own}
 
 
 def _has(emit: Emitter, call: Ref, argument: int, attribute: bytes) -> bool:
@@ -209,16 +214,13 @@ def _hidden_arguments(emit: Emitter, call: Ref) -> int:
     return hidden + (is_method and _has(emit, call, hidden, b"dereferenceable"))
 
 
-def _is_scalar_use(emit: Emitter, user: Ref) -> bool:
-    """Calls, returns and stores judge their own operands, and a mask or shift may be picking out a bit-field."""
-    c = emit.c
-    opcode = c.LLVMGetInstructionOpcode(user)
-    masks = opcode in (c.LLVMAnd, c.LLVMLShr, c.LLVMAShr, c.LLVMShl) and c.LLVMIsAConstantInt(c.LLVMGetOperand(user, 1))
-    return not masks and opcode not in (c.LLVMCall, c.LLVMInvoke, c.LLVMRet)
+def _is_around_bit_field(emit: Emitter, value: Ref) -> bool:
+    """The word that a bit-field is read from or merged into, by the names that Clang gives them."""
+    return emit.llvm.name(value).startswith(("bf.load", "bf.set"))
 
 
 def _is_packed(emit: Emitter, value: Ref) -> bool:
-    """A small structure in a register, or the word that a bit-field is read from or merged into."""
+    """A small structure in a register, or the word around a bit-field."""
     c = emit.c
     if c.LLVMIsAExtractValueInst(value):
         return True
@@ -230,9 +232,7 @@ def _is_packed(emit: Emitter, value: Ref) -> bool:
             c.LLVMIsAStoreInst(user) and not _is_scalar_slot(emit, c.LLVMGetOperand(user, 1), value)
             for user in emit.llvm.users(value)
         )
-    is_merge = c.LLVMIsAInstruction(value) and c.LLVMGetInstructionOpcode(value) == c.LLVMOr
-    kept = c.LLVMGetOperand(value, 0) if is_merge else None
-    return bool(kept and c.LLVMIsAInstruction(kept) and not _is_scalar_use(emit, kept) and not c.LLVMIsACallInst(kept))
+    return _is_around_bit_field(emit, value)
 
 
 def _is_scalar_slot(emit: Emitter, address: Ref, value: Ref) -> bool:

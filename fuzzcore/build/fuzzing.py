@@ -24,8 +24,6 @@ CAPTURE_FLAGS = (
     "-fno-optimize-sibling-calls",
     "-fno-stack-protector",
     "-fno-finite-loops",
-    # The names of variables tell a macro's operands apart.
-    "-fno-discard-value-names",
     # Lifetime markers route every `return` and `break` through shared clean-up blocks, which hides where they lead.
     *("-Xclang", "-disable-lifetime-markers"),
     *(f"-fno-builtin-{name}" for name in KEPT_CALLS),

@@ -145,12 +145,14 @@ def test_a_null_load_is_validated_whatever_takes_its_value_and_its_sibling_is_no
         case 2: sink = size == p->pad; break; //! validated null-dereference `p->pad`
         case 3: if (p->tag == 3) sink = 1; break; //! validated null-dereference `p->tag`
         case 4: sink = 2.0 * p->weight; break; //! validated null-dereference `p->weight`
-        case 5: sink = rows[0]->value; break; //! reached null-dereference `rows[0]`
+        case 5: sink = 2.0 * p->value; break; //! validated null-dereference `p->value`
+        case 6: sink = data[p->tag & 1]; break; //! validated null-dereference `p->tag`
+        case 7: sink = rows[0]->value; break; //! reached null-dereference `rows[0]`
         }}
         return 0;
     }}
     """
-    assert statuses(Project(tmp_path, {"fuzz.c": source}).audit().findings) == ["validated"] * 5 + ["reached"]
+    assert statuses(Project(tmp_path, {"fuzz.c": source}).audit().findings) == ["validated"] * 7 + ["reached"]
 
 
 def test_a_method_or_reference_of_a_null_object_and_a_second_delete_are_validated_where_they_are_written(tmp_path):
@@ -175,3 +177,27 @@ def test_a_method_or_reference_of_a_null_object_and_a_second_delete_are_validate
     """
     done = Project(tmp_path, {"fuzz.cc": source}, build=CXX).audit()
     assert statuses(done.findings) == ["validated", "validated", "reached", "validated"]
+
+
+def test_an_unwritten_argument_or_masked_value_is_validated_and_its_sibling_or_a_bit_field_is_not(tmp_path):
+    source = f"""{HEADERS}
+    volatile int sink;
+    static int first(int one, int other) {{ return one; }}
+    {ENTRY} {{
+        if (size < 2) return 0;
+        int set = 1, unset;
+        struct {{ unsigned low : 3, high : 5; }} bits;
+        bits.low = 1;
+        if (data[1]) unset = 0;
+        switch (data[0]) {{
+        case 0: sink = first(set, unset); break; //! reached uninitialized `set`
+        case 1: sink = first(set, unset); break; //! validated uninitialized `unset`
+        case 2: sink = data[unset & 1]; break; //! validated uninitialized `unset`
+        case 3: sink = bits.low; break; //! reached uninitialized
+        case 4: bits.low = set; break; //! reached uninitialized
+        }}
+        return 0;
+    }}
+    """
+    done = Project(tmp_path, {"fuzz.c": source}).audit("--executions", 200_000)
+    assert statuses(done.findings) == ["reached", "validated", "validated", "reached", "reached"]

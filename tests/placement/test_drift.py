@@ -103,13 +103,13 @@ def test_without_debug_information_a_headers_function_has_the_name_of_its_unit(t
 FOLDED = """struct s { int x, y; };
 long f(struct s *p, struct s *q, int n) {
     long wide = p->x;
-    n = n + q->y;
+    n = p->y + q->y;
     return wide + (char)q->x;
 }
 """
 
 
-@pytest.mark.parametrize(("marked", "line"), [("wide = «p->x", 3), ("n «+ q->y", 4), ("wide + «(char)q->x", 5)])
+@pytest.mark.parametrize(("marked", "line"), [("wide = «p->x", 3), ("y «+ q->y", 4), ("wide + «(char)q->x", 5)])
 def test_a_fault_with_the_column_of_what_takes_the_load_has_not_moved(tmp_path, marked, line):
     build = Build(tmp_path, {"a.c": FOLDED})
     frame = build.at(marked.replace("«", ""), marked, "f")

@@ -64,6 +64,7 @@ def failing(build, place):
         ("«p->v»[i] += a[b[j]]", NULL, ["+= a"]),
         ("p->v[i] += «a[b[j]]»", BOUNDS, ["a[b["]),
         ("p->v[i] += a[«b[j]»]", BOUNDS, ["b[j]"]),
+        ("p->v[i] += «a[b[j]]»", BugClass.USE_AFTER_FREE, ["a[b["]),
         ("(«*a»)++, *b++ = 1", NULL, ["++, "]),
         ("(*a)++, *«b++ = 1", NULL, ["= 1;"]),
         ("«p[i]» = q[j]", BOUNDS, ["q[j]"]),
@@ -102,3 +103,23 @@ def test_gcc_counts_a_tab_as_eight_columns(build):
 def test_an_uninitialized_value_comes_with_the_operation_that_takes_it(build, marked, operand, taker, other):
     kinds = [op.kind for op in build.ops(place_of(build, marked, bug_class=BugClass.UNINITIALIZED, operand=operand))]
     assert (kinds.count(taker), kinds.count(other)) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("marked", "message", "expected"),
+    [
+        ("«j = *global + *a;»", "Returning/dereferencing 'a' after it is deallocated", ["*a;"]),
+        ("«p->next->x = q->x;»", "dereference of NULL 'q'", ["x;"]),
+        ("«p->next->x» = q->x", "dereference of NULL 'q'", ["= q-"]),
+        ("«a[i] = b[j];»", "dereference of NULL 'other'", ["= b[", "b[j]"]),
+    ],
+)
+def test_the_pointer_that_a_message_names_narrows_what_the_columns_leave(build, marked, message, expected):
+    assert failing(build, place_of(build, marked, bug_class=NULL, message=message)) == expected
+
+
+def test_the_uninitialized_variable_that_a_message_names_is_flagged_wherever_the_report_points(build):
+    place = place_of(build, "int «copy = i", bug_class=BugClass.UNINITIALIZED, message="use of uninitialized value 'i'")
+    assert Kind.LOAD_LOCAL in [op.kind for op in build.ops(place)]
+    place = place_of(build, "(i «- j)", bug_class=BugClass.UNINITIALIZED, message="use of uninitialized value 'j'")
+    assert [op.kind for op in build.ops(place)] == [Kind.LOAD_LOCAL, Kind.ARITHMETIC]
