@@ -1,6 +1,6 @@
 """Operands that fail at one position, so that no sanitizer tells them apart: those of a macro use, a call or a copy."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from analyzers.model import BugClass, Finding, Frame
 from analyzers.placement.code import Code, Parsed
@@ -55,22 +55,26 @@ def _argument(parsed: Parsed, node: Node, call: OpRef, sought: Sought) -> int | 
     """Which of the call's arguments the flagged node is in, or else which one the message names."""
     callee = parsed.code.op(call).callee
     for outer in (*node.ancestors(), *node.walk()):
-        holding = [n for n, child in enumerate(outer.children) if child.first <= node.first <= node.last <= child.last]
         if outer.form == Form.CALL and call in parsed.refs[outer.anchor]:
+            name, *arguments = outer.children
             # A macro may pass its arguments on in any order.
-            if _is_macro_use(parsed, outer) and not parsed.text(outer.children[0]).endswith(callee):
+            if _is_macro_use(parsed, outer) and not parsed.text(name).endswith(callee):
                 return None
-            by_name = [n for n, child in enumerate(outer.children) if parsed.text(child.inner) in sought.variables]
-            found = [n - 1 for n in [n for n in holding if n] or by_name if n]
+            named = [n for n, argument in enumerate(arguments) if parsed.text(argument.inner) in sought.variables]
+            found = _holding(arguments, node) or named
             # For an overflow, data-flow tools flag the source that is too long for the destination.
-            return (
-                found[0] if len(found) == 1 and not (found[0] and sought.bug_class == BugClass.OUT_OF_BOUNDS) else None
-            )
-        if outer.form == Form.ASSIGN and holding and not any(token.text == callee for token in parsed.tokens):
+            is_source = sought.bug_class == BugClass.OUT_OF_BOUNDS and found != [0]
+            return found[0] if len(found) == 1 and not is_source else None
+        is_written = any(token.text == callee for token in parsed.tokens)
+        if outer.form == Form.ASSIGN and not is_written and (sides := _holding(outer.children, node)):
             # A struct is assigned by a memcpy, with the left side as its first argument. A plain variable cannot fail.
             is_copy = callee == "memcpy" and not parsed.has([outer.operator], _STORES)
-            return holding[0] if is_copy and outer.children[holding[0]].inner.form in LVALUES else None
+            return sides[0] if is_copy and outer.children[sides[0]].inner.form in LVALUES else None
     return None
+
+
+def _holding(parts: Sequence[Node], node: Node) -> list[int]:
+    return [n for n, part in enumerate(parts) if part.first <= node.first and node.last <= part.last]
 
 
 def _is_macro_use(parsed: Parsed, node: Node) -> bool:

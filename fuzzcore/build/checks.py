@@ -158,7 +158,7 @@ def _arithmetic(emit: Emitter, probe: int, instruction: Ref) -> None:
 
 def _values(emit: Emitter, probe: int, check: Check, instruction: Ref) -> None:
     c, llvm = emit.c, emit.llvm
-    for value in flagged_values(emit, check, instruction):
+    for value in _with_sources(emit, flagged_values(emit, check, instruction)):
         kind = c.LLVMTypeOf(value)
         if c.LLVMGetTypeKind(kind) in (c.LLVMFloatTypeKind, c.LLVMDoubleTypeKind):
             value = c.LLVMBuildBitCast(emit.builder, value, emit.types["i" if emit.size_of(kind) == 4 else "l"], b"")
@@ -167,6 +167,22 @@ def _values(emit: Emitter, probe: int, check: Check, instruction: Ref) -> None:
     if llvm.is_call(instruction):
         for pointer in filter(llvm.is_pointer, _flagged_arguments(emit, check, instruction).values()):
             emit.call("memory", probe, pointer)
+
+
+def _with_sources(emit: Emitter, values: list[Ref]) -> list[Ref]:
+    """A conversion or an operator changes the fill, so the values that it starts from are looked at too."""
+    c, found = emit.c, list(values)
+    for value in found:
+        if c.LLVMIsACastInst(value) or c.LLVMIsABinaryOperator(value) or c.LLVMIsACmpInst(value):
+            operands = (operand for operand in emit.llvm.operands(value) if c.LLVMIsAInstruction(operand))
+            found += [one for one in operands if _is_scalar(emit, one) and not _is_around_bit_field(emit, one)]
+    return found
+
+
+def _is_scalar(emit: Emitter, value: Ref) -> bool:
+    c = emit.c
+    kinds = (c.LLVMPointerTypeKind, c.LLVMFloatTypeKind, c.LLVMDoubleTypeKind)
+    return bool(emit.llvm.bits(value)) or c.LLVMGetTypeKind(c.LLVMTypeOf(value)) in kinds
 
 
 def flagged_values(emit: Emitter, check: Check, instruction: Ref) -> list[Ref]:
@@ -192,8 +208,7 @@ def flagged_values(emit: Emitter, check: Check, instruction: Ref) -> list[Ref]:
         values = [operands[-1 if check.operand else 0]]
     else:
         values = [value for value in llvm.operands(instruction)[check.operand :][:1] if not _is_packed(emit, value)]
-    scalars = (c.LLVMPointerTypeKind, c.LLVMFloatTypeKind, c.LLVMDoubleTypeKind)
-    return [value for value in values if llvm.bits(value) or c.LLVMGetTypeKind(c.LLVMTypeOf(value)) in scalars]
+    return [value for value in values if _is_scalar(emit, value)]
 
 
 def _flagged_arguments(emit: Emitter, check: Check, call: Ref) -> dict[int, Ref]:

@@ -46,6 +46,7 @@ CASES = {
     "shift": ("undefined-behavior", "int i = n;", "sink = 1000 >> i;", [0, 31], [32, -1]),
     "assertion": ("assertion", "", "assert(n != 3);", [2], [3]),
     "unwritten": ("uninitialized", "int i; if (n) i = 1;", "sink = i;", [1], [0]),
+    "unwritten_source": ("uninitialized", "int i; if (n) i = 1;", "real = 2.0 * ~i;", [1], [0]),
     "unwritten_heap": (
         "uninitialized",
         "char *p = calloc(1, 4); p = realloc(p, 9000);",
