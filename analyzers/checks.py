@@ -46,6 +46,8 @@ ASSERTION_FAILURES = frozenset(
     {"__assert_fail", "__assert_perror_fail", "__assert", "abort", "g_assertion_message_expr"}
 )
 BAD_POINTER = Fault.NULL | Fault.FREED | Fault.BOUNDS
+# To see these, a probe must know the object that a pointer is in, even on the stack.
+IN_OBJECTS = Fault.BOUNDS | Fault.UNWRITTEN
 FAULTS = {
     BugClass.OUT_OF_BOUNDS: Fault.BOUNDS,
     BugClass.USE_AFTER_FREE: Fault.FREED,

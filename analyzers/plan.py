@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import networkx as nx
 from msgspec import Struct
 
-from analyzers.checks import Check, Fault, Measure, checks, faults, sibling_checks
+from analyzers.checks import IN_OBJECTS, Check, Measure, checks, faults, sibling_checks
 from analyzers.flow import Flow
 from analyzers.graph import CallGraph
 from analyzers.model import BugClass, Role
@@ -54,7 +54,7 @@ class Plan(Struct, frozen=True):
     indirect_calls: tuple[OpRef, ...]
     address_taken: tuple[int, ...]
     fuel: tuple[tuple[BlockRef, int], ...]
-    # Functions whose arrays a bounds check may be handed, and functions whose variables start as a known pattern.
+    # Functions whose arrays a check may be handed, and functions whose variables start as a known pattern.
     with_locals: tuple[int, ...]
     with_fill: tuple[int, ...]
     # Functions that a longjmp or an exception can come back to from inside a state's frames.
@@ -106,7 +106,7 @@ def plan(targets: Sequence[Target], program: Program, harnesses: Sequence[Sequen
     recursive = {node for graph in graphs for node in _recursive(graph)}
     functions = program.functions
     ends_of_states = {function for goal in goals for pattern in goal.aim for function, _ in pattern.frames[-1]}
-    bounded = {f for goal in goals if Fault.BOUNDS in faults(targets[goal.target]) for f, _ in goal.aim[-1].frames[-1]}
+    bounded = {f for goal in goals if faults(targets[goal.target]) & IN_OBJECTS for f, _ in goal.aim[-1].frames[-1]}
     sites = _sites(goals, targets, program)
     with_sites = {function for function, _ in sites}
     return Plan(

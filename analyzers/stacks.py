@@ -12,7 +12,7 @@ DEPTH = 3
 
 
 class Scope(Struct, frozen=True):
-    """`files` are `Program.files`. The sanitizer's `runtime_functions` may lie in the main binary and have no file."""
+    """`files` are `Program.files`. The sanitizer's `runtime_functions` may lie in the main binary and have no line."""
 
     files: frozenset[str]
     runtime_functions: frozenset[str]
@@ -22,7 +22,7 @@ class Scope(Struct, frozen=True):
         return frame.file in self.files and not is_runtime(frame)
 
     def skips(self, frame: Frame) -> bool:
-        return is_runtime(frame) or (frame.file is None and frame.function in self.runtime_functions)
+        return is_runtime(frame) or (not frame.line and frame.function in self.runtime_functions)
 
 
 def stack_of(crash: Crash, role: Role) -> tuple[Frame, ...]:

@@ -181,6 +181,8 @@ def _consumer(parsed: Parsed, node: Node, kinds: frozenset[Kind]) -> set[int]:
 
 def _value_and_taker(parsed: Parsed, node: Node) -> set[int]:
     """An uninitialized value is read at its own position, and then taken by an operator, call, store or return."""
+    while node.parent and node.parent.form == Form.DOT:
+        node = node.parent
     tokens = {node.anchor}
     taker = node if node.form == Form.ASSIGN else next(up for up in node.ancestors() if up.form != Form.GROUP)
     if taker.form == Form.ASSIGN:

@@ -27,11 +27,11 @@ _table = cache(_Table)
 
 def is_runtime(frame: Frame) -> bool:
     """Where the frame has a path, a name alone never decides: a project may define its own `strlen` or `free`."""
-    return _is_runtime(frame.function or "", frame.file or "", frame.module or "")
+    return _is_runtime(frame.function or "", frame.file or "", frame.module or "", bool(frame.line))
 
 
 @lru_cache(maxsize=1 << 14)
-def _is_runtime(function: str, file: str, module: str) -> bool:
+def _is_runtime(function: str, file: str, module: str, has_line: bool) -> bool:
     table = _table()
     file = file.replace("\\", "/")
     function = function.partition("@")[0]  # a symbol's version
@@ -39,10 +39,11 @@ def _is_runtime(function: str, file: str, module: str) -> bool:
         return True
     if "/" not in file and table.names("reserved_functions", function):
         return True
-    if file:
-        return table.finds("files", file) or (
-            table.finds("libc_files", file) and table.names("libc_functions", function)
-        )
+    if table.finds("files", file) or (table.finds("libc_files", file) and table.names("libc_functions", function)):
+        return True
+    # For a static function without lines, the symbolizer gives the last file name in the symbol table, of any object.
+    if file and (has_line or "/" in file):
+        return False
     return function in table.intercepted or table.names("linked_functions", function)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from analyzers.checks import Fault, faults
+from analyzers.checks import IN_OBJECTS, Fault, faults
 from analyzers.features import Feature
 from analyzers.model import BugClass, Role
 from analyzers.plan import Goal, is_open_ended
@@ -54,7 +54,7 @@ def write_states(record: Array, atlas: Atlas, goal: Goal, aim: Aim) -> None:
     armed["arrivals"][[atlas.arrivals[ref] for ref in aim[-1].frames[-1] if ref in atlas.arrivals]] = 1
     for probe, slot in check_slots(goal).items():
         armed["checks"][probe] = layout.FIRST_SLOT + slot
-    armed["locals"], armed["fill"] = Fault.BOUNDS in wanted, Fault.UNWRITTEN in wanted
+    armed["locals"], armed["fill"] = bool(wanted & IN_OBJECTS), Fault.UNWRITTEN in wanted
     record["guiding"] = 2 ** (layout.SLOTS if uses(Feature.HEADROOM) else COMPARE_SLOTS) - 1
     if uses(Feature.CRITICAL_VARIABLES):
         record["variable_count"] = len(goal.variables)

@@ -188,16 +188,46 @@ def test_an_unwritten_argument_or_masked_value_is_validated_and_its_sibling_or_a
         int set = 1, unset;
         struct {{ unsigned low : 3, high : 5; }} bits;
         bits.low = 1;
-        if (data[1]) unset = 0;
+        struct {{ int a, b; }} pair;
+        char text[4];
+        text[3] = 0;
+        if (data[1]) unset = pair.b = text[0] = 0;
         switch (data[0]) {{
         case 0: sink = first(set, unset); break; //! reached uninitialized `set`
         case 1: sink = first(set, unset); break; //! validated uninitialized `unset`
         case 2: sink = data[unset & 1]; break; //! validated uninitialized `unset`
         case 3: sink = bits.low; break; //! reached uninitialized
         case 4: bits.low = set; break; //! reached uninitialized
+        case 5: sink = strlen(text); break; //! validated uninitialized `text`
+        case 6: sink = first(pair.b, 0); break; //! validated uninitialized ^`pair`
         }}
         return 0;
     }}
     """
     done = Project(tmp_path, {"fuzz.c": source}).audit("--executions", 200_000)
-    assert statuses(done.findings) == ["reached", "validated", "validated", "reached", "reached"]
+    assert statuses(done.findings) == ["reached", "validated", "validated"] + ["reached"] * 2 + ["validated"] * 2
+
+
+def test_a_bad_pointer_is_validated_in_each_family_of_intercepted_functions(tmp_path):
+    source = f"""{HEADERS}#include <stdio.h>
+    volatile long sink;
+    {ENTRY} {{
+        if (size < 2) return 0;
+        char out[64], *p = calloc(8, 1);
+        strcpy(p, "12");
+        if (data[1] == 'F') free(p);
+        switch (data[0]) {{
+        case 0: snprintf(out, sizeof out, "%s", p); break; //! validated use-after-free
+        case 1: printf("%s.", p); break; //! validated use-after-free
+        case 2: sscanf("ab", "%s", p); break; //! validated use-after-free
+        case 3: sink = strtol(p, NULL, 10); break; //! validated use-after-free
+        case 4: sink = memcmp(p, data, 2); break; //! validated use-after-free
+        case 5: sink = strstr(p, "2") != NULL; break; //! validated use-after-free
+        case 6: sink = strncmp(p, "12", size); break; //! validated use-after-free
+        case 7: sink = fwrite(p, 1, 2, stdout); break; //! validated use-after-free
+        }}
+        if (data[1] != 'F') free(p);
+        return 0;
+    }}
+    """
+    assert statuses(Project(tmp_path, {"fuzz.c": source}).audit("--executions", 200_000).findings) == ["validated"] * 8

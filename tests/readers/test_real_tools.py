@@ -34,6 +34,7 @@ int main(int argc, char **argv) {
     case 'i': big = big + 1; break;
     case 'w': return *(int *)(0xdeadbeefdeadbee0 + zero);
     case 'u': if (p[1]) return 1; break;
+    case 'p': free(p); int printf(const char *, ...); printf("%s.", p); break;
     }
     free(p);
 }
@@ -101,6 +102,7 @@ def symbolizer():
         ("m", "undefined-behavior", 15),
         ("i", "integer-overflow", 16),
         ("w", "out-of-bounds", 17),
+        ("p", "use-after-free", 19),
     ],
 )
 def test_a_real_crash_has_its_class_and_line(program, symbolizer, case, bug_class, line):
