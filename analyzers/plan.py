@@ -78,6 +78,10 @@ def plan(targets: Sequence[Target], program: Program, harnesses: Sequence[Sequen
     lines: dict[tuple[OpRef, ...], int] = {}
     all_checks: dict[Check, int] = {}
     variables: dict[OpRef, int] = {}
+
+    def probes_of(wanted: Iterable[Check]) -> tuple[int, ...]:
+        return tuple(all_checks.setdefault(check, len(all_checks)) for check in wanted)
+
     goals = []
     for number, target in enumerate(targets):
         if not target.states or target.finding.bug_class == BugClass.NONE:
@@ -92,11 +96,9 @@ def plan(targets: Sequence[Target], program: Program, harnesses: Sequence[Sequen
                 aim=aim,
                 harnesses=reaching,
                 line=lines.setdefault(_block_starts(target.states[-1].places[-1].ops, program), len(lines)),
-                checks=tuple(all_checks.setdefault(check, len(all_checks)) for check in checks(target, program)),
+                checks=probes_of(checks(target, program)),
                 variables=tuple(variables.setdefault(ref, len(variables)) for ref in critical),
-                sibling_checks=tuple(
-                    all_checks.setdefault(c, len(all_checks)) for c in sibling_checks(target, program)
-                ),
+                sibling_checks=probes_of(sibling_checks(target, program)),
             )
         )
     runnable = sorted({function for graph in graphs for function in graph.reachable if function >= 0})

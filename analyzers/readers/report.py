@@ -10,7 +10,7 @@ from analyzers.classify import Classifier
 from analyzers.errors import InputError
 from analyzers.readers.documents import Lazy, documents_and_text, parse, starts_as_json
 from analyzers.readers.dumps import dump_results, read_crashes
-from analyzers.readers.lines import without_colour
+from analyzers.readers.lines import with_newlines, without_colour
 from analyzers.readers.result import LEFT_OUT, Result, check_count
 from analyzers.readers.sarif import read_sarif
 from analyzers.readers.svf import is_clean_svf_run, read_svf_json, read_svf_text
@@ -72,7 +72,7 @@ class _Reader:
 
     def report(self, text: str) -> Iterator[Result | None]:
         # Hunks are taken out first, since they may add a dump or a SARIF file to a project.
-        if not (("@@ -" in text or "diff --git " in text) and _HUNK.search(without_colour(text))):
+        if not (("@@ -" in text or "diff --git " in text) and _HUNK.search(with_newlines(without_colour(text)))):
             yield from self._documents(text, alone=True)
             return
         from analyzers.readers.diff import read_patch  # unidiff is loaded only for a patch

@@ -1,9 +1,7 @@
 """Reading the bitcode of a build into a `Program`."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable
-from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -11,6 +9,7 @@ import msgspec
 from analyzers.program import MEMORY_CALLS, Function, Kind, Op, Program, Unit
 from fuzzcore.build.llvm import Llvm, Ref, connect
 from fuzzcore.build.toolchain import Toolchain
+from fuzzcore.build.variables import name_variables
 
 OPCODES = {
     Kind.LOAD: "Load",
@@ -184,30 +183,8 @@ class _Reader:
                     continue
                 last_line = position[1]
                 ops.append(Op(kind, index, block, *position, *details))
-        self._name_variables(ops, list(chain.from_iterable(bodies)))
+        name_variables(self.llvm, ops, bodies, positions)
         return ops, branches
-
-    def _name_variables(self, ops: list[Op], instructions: list[Ref]) -> None:
-        counts = Counter((op.file, op.line, op.column, op.kind) for op in ops if op.line and op.kind != Kind.OTHER)
-        crowded = {key[:3] for key, count in counts.items() if count > 1}
-        known: dict[Ref, frozenset[str]] = {}
-        for number, op in enumerate(ops if crowded else ()):
-            if op.kind != Kind.OTHER and (op.file, op.line, op.column) in crowded:
-                value = instructions[op.index]
-                if self.c.LLVMIsAStoreInst(value):
-                    value = self.c.LLVMGetOperand(value, 1)
-                ops[number] = msgspec.structs.replace(op, variables=tuple(sorted(self._variables(value, known))))
-
-    def _variables(self, value: Ref, known: dict[Ref, frozenset[str]]) -> frozenset[str]:
-        """Asked in the order of the code, it finds most operands `known`, and so recurses only a few steps."""
-        c = self.c
-        if value not in known:
-            known[value] = frozenset()  # ends a loop
-            if c.LLVMIsAAllocaInst(value) or c.LLVMIsAGlobalVariable(value):
-                known[value] = frozenset({self.llvm.name(value)})
-            elif c.LLVMIsAInstruction(value) or c.LLVMIsAConstantExpr(value):
-                known[value] = known[value].union(*(self._variables(part, known) for part in self.llvm.operands(value)))
-        return known[value]
 
     def _details(self, kind: Kind, opcode: int, instruction: Ref) -> tuple[Ref, ...]:
         """The exact kind, followed by the fields of `Op` that this kind fills."""

@@ -128,3 +128,9 @@ def test_a_dump_means_the_whole_use(build):
 )
 def test_the_flagged_argument_of_a_library_call_or_a_copy_is_known(build, marked, bug_class, said, argument):
     assert build.locate(finding(frame(build, marked), bug_class=bug_class, **said)).siblings.argument == argument
+
+
+def test_an_expression_of_thousands_of_terms_is_read(tmp_path):
+    source = f"int f(int **t, int i) {{ return t[{' + '.join(['i'] * 2000)}][i]; }}"
+    (function,) = Build(tmp_path, {"a.c": source}).program.functions
+    assert "t.addr" in [op for op in function.ops if op.kind == Kind.LOAD][-1].variables

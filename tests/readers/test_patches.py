@@ -80,6 +80,11 @@ def test_every_kind_of_report_in_one_file_is_read_in_its_order(parts):
     assert findings("\n".join(parts)) == findings(pasted) == [found for part in parts for found in findings(part)]
 
 
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_a_patch_after_a_dump_is_read_with_any_line_ends(end):
+    assert findings((DUMP + PATCH).replace("\n", end)) == findings(DUMP + PATCH)
+
+
 def test_a_dump_after_a_commit_is_read():
     assert findings(f"commit {'a' * 40}\n\n{PATCH}{DUMP}") == findings(PATCH) + findings(DUMP)
 
