@@ -1,5 +1,6 @@
 """Progress passes between processes through files, and shows in a terminal or a log."""
 
+import math
 import re
 
 import pytest
@@ -15,6 +16,8 @@ from tests.outputs.samples import verdict
 @pytest.fixture
 def progress(tmp_path, monkeypatch):
     monkeypatch.setattr(terminal, "REFRESH_SECONDS", 0)
+    # Or a look that a busy machine makes slow puts off the next.
+    monkeypatch.setattr(terminal, "MAX_SHARE", math.inf)
     for name in ("FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("COLUMNS", "80")
