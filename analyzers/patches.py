@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 
 from msgspec import Struct
@@ -10,8 +11,9 @@ from msgspec.structs import replace
 from analyzers.model import Change, Finding
 from analyzers.placement.code import Code, Listing
 from analyzers.placement.files import Absent, Files
-from analyzers.placement.guards import follow
-from analyzers.placement.values import touched_by
+from analyzers.placement.guards import Guarded, follow, taking
+from analyzers.placement.macros import Use, uses_of
+from analyzers.placement.values import touched_by, touched_with
 from analyzers.statements import Source
 from analyzers.target import Place
 
@@ -45,15 +47,35 @@ def place_change(code: Code, files: Files, finding: Finding, file: str, change: 
 
 
 def _place(code: Code, listing: Listing, lines: range, change: Change) -> Place | None:
-    if code.is_compiled_out(listing, lines.start) and not any(code.refs_on(*listing.presumed(at)) for at in lines):
-        return None
-    statements = listing.source.statements_between(lines.start, lines.stop - 1)
-    changed = [code.parse(listing, statement) for statement in statements]
-    own, called = follow(code, listing, lines, changed, touched_by(change))
-    spans = [span for parsed in changed if parsed.all_refs for span in parsed.spans()]
-    place = code.place([*spans, *own], listing.path, lines.start)
+    guarded = [_through_macro(code, use) for use in _macro_uses(code, listing, lines)]
+    if not code.is_compiled_out(listing, lines.start) or any(code.refs_on(*listing.presumed(at)) for at in lines):
+        statements = listing.source.statements_between(lines.start, lines.stop - 1)
+        changed = [code.parse(listing, statement) for statement in statements]
+        own, called = follow(code, listing, lines, changed, touched_by(change))
+        guarded.append(([*(span for parsed in changed if parsed.all_refs for span in parsed.spans()), *own], called))
+    place = code.place((span for own, _ in guarded for span in own), listing.path, lines.start)
     # What callees do with the values is matched, but not aimed at: other callers run it too.
-    return place and replace(place, spans=tuple(dict.fromkeys([*place.spans, *called])))
+    inner = (span for _, called in guarded for span in called)
+    return place and replace(place, spans=tuple(dict.fromkeys([*place.spans, *inner])))
+
+
+def _macro_uses(code: Code, listing: Listing, lines: range) -> Iterator[Use]:
+    """The uses of the macros that hold one of the lines or, where there are none, the gap."""
+    for directive in listing.source.directives:
+        is_changed = directive.line < lines.stop and lines.start <= directive.end_line
+        if is_changed and directive.name == "define" and directive.macro:
+            with suppress(Absent):
+                yield from uses_of(code, listing, directive)
+
+
+def _through_macro(code: Code, use: Use) -> Guarded:
+    """A macro's code is what has changed. A constant changes the operations that take it, and what it bounds."""
+    parsed = use.statement
+    if expansion := use.expansion():
+        return expansion, []
+    lines = range(parsed.tokens[0].line, parsed.tokens[-1].line + 1)
+    own, called = follow(code, parsed.listing, lines, [parsed], touched_with(parsed, use.name))
+    return [*taking(parsed, use.token), *own], called
 
 
 def _fits(source: Source, change: Change) -> Iterator[_Fit]:

@@ -21,7 +21,8 @@ _NOT_CODE = re.compile(
     |'(?:(?<!\w')|(?<=\W[LuU]')|(?<=u8'))(?:[^'\\\n]|\\.)*'""",
     re.VERBOSE,
 )
-_DIRECTIVE = re.compile(r"\n[ \t]*#[ \t]*(\w*)(?:[^\n\\]|\\\r?\n|\\)*")
+_DIRECTIVE = re.compile(r"\n[ \t]*#[ \t]*(\w*)[ \t]*(\w*)(?:[^\n\\]|\\\r?\n|\\)*")
+_INCLUDE_GUARD = re.compile(r"\s*#\s*ifndef\s+(\w+)\s+#\s*define\s+\1(?:\s+1)?\s*")
 _TOKEN = re.compile(
     r"""\.?\d(?:[eEpP][-+]|[\w.'])*|[\w$\x80-\xff]+|"[^"]*"|'[^']*'
     |<<=|>>=|<=>|\.\.\.|->|\+\+|--|<<|>>|&&|\|\||::|[-+*/%&|^!=<>]=|[^\s\\]""",
@@ -50,9 +51,10 @@ Statement = tuple[Token, ...]
 
 
 class Directive(Struct, frozen=True):
-    """A preprocessor line with its continuations, comments blanked."""
+    """A preprocessor line with its continuations, comments blanked. `macro` is the word after its name."""
 
     name: str
+    macro: str
     line: int
     end_line: int
     text: str
@@ -71,7 +73,7 @@ class Source:
 
     def _take_directive(self, found: re.Match[str]) -> str:
         line = self._line_of(found.start())
-        self.directives.append(Directive(found[1], line, line + found[0].count("\n") - 1, found[0][1:]))
+        self.directives.append(Directive(found[1], found[2], line, line + found[0].count("\n") - 1, found[0][1:]))
         return _VISIBLE.sub(" ", found[0])
 
     def _line_of(self, offset: int) -> int:
@@ -125,8 +127,16 @@ class Source:
         index = bisect_right(self.directives, line, key=lambda directive: directive.line) - 1
         return self.directives[index] if index >= 0 and line <= self.directives[index].end_line else None
 
+    @cached_property
+    def definitions(self) -> dict[str, list[Directive]]:
+        found: dict[str, list[Directive]] = {}
+        for directive in self.directives:
+            if directive.name == "define" and directive.macro:
+                found.setdefault(directive.macro, []).append(directive)
+        return found
+
     def conditional_around(self, line: int) -> range | None:
-        """The lines of the innermost branch of an `#if` that holds this line."""
+        """The lines of the innermost branch of an `#if` that holds this line. An include guard is none."""
         index = bisect_right(self._conditionals, line, key=lambda branch: branch.start)
         return next((branch for branch in reversed(self._conditionals[:index]) if line in branch), None)
 
@@ -134,7 +144,8 @@ class Source:
     def _conditionals(self) -> list[range]:
         branches: list[range] = []
         starts: list[int] = []
-        for directive in self.directives:
+        is_guarded = _INCLUDE_GUARD.fullmatch("\n".join(directive.text for directive in self.directives[:2]))
+        for directive in self.directives[bool(is_guarded) :]:
             if starts and directive.name.startswith(("el", "endif")):
                 branches.append(range(starts.pop(), directive.line))
             if directive.name.startswith(("if", "el")):

@@ -52,7 +52,7 @@ def capture_build(run: Run) -> Captured:
             read_dictionary(harness.dictionary)
     toolchain = Toolchain.find()
     build = capture_for_fuzzing(run.recipe, run.build_folder("fuzzing"), toolchain)
-    program = read_program([Path(path) for _, path in sorted(build.units.items())], toolchain)
+    program = read_program([Path(path) for _, path in sorted(build.units.items())], toolchain, build.headers)
     keys.note_outside_files(run.config, run.store, (*program.files, *build.outside))
     return Captured(build, program)
 

@@ -1,5 +1,6 @@
 """What tests of several stages share: real bitcode, and audits run as a user runs them."""
 
+import difflib
 import json
 import subprocess
 import sys
@@ -34,7 +35,11 @@ def program_of(folder, sources, flags=()):
             raw = ["-O1", "-Xclang", "-disable-llvm-passes", "-Xclang", "-disable-lifetime-markers", "-emit-llvm"]
             raw += ["-fno-discard-value-names"]
             toolchain.run([*compiler, "-g", "-w", *raw, *flags, "-c", name, "-o", units[-1]], cwd=folder)
-    return read_program(units, toolchain)
+    return read_program(units, toolchain, [str(folder / name) for name in sources if name.endswith(".h")])
+
+
+def patch_of(name, old, new):
+    return "".join(difflib.unified_diff(old.splitlines(True), new.splitlines(True), f"a/{name}", f"b/{name}"))
 
 
 @dataclass

@@ -9,6 +9,7 @@ import networkx as nx
 from analyzers.placement.code import Code, Listing, Parsed
 from analyzers.placement.expressions import LVALUES, Form, Node
 from analyzers.placement.folding import with_conversions
+from analyzers.placement.loops import Rounds, around_loop
 from analyzers.placement.operands import CAN_FAIL, operation
 from analyzers.placement.values import Touched, is_comparison, values_in
 from analyzers.program import Function
@@ -20,11 +21,11 @@ _CALL_DEPTH = 4
 _ARITHMETIC = frozenset({"+", "-", "*", "<<", ">>"})
 _LENGTH = re.compile(r"len|size|count|^n$|^sz$", re.IGNORECASE)
 
+# The guarded operations in the function where the changed lines end, and those in its callees.
+Guarded = tuple[list[Span], list[Span]]
 
-def follow(
-    code: Code, listing: Listing, lines: range, changed: Sequence[Parsed], touched: Touched
-) -> tuple[list[Span], list[Span]]:
-    """The guarded operations in the function where the changed lines end, and those in its callees."""
+
+def follow(code: Code, listing: Listing, lines: range, changed: Sequence[Parsed], touched: Touched) -> Guarded:
     flow = _Flow(code)
     own: list[Span] = []
     for parsed in changed:
@@ -32,12 +33,27 @@ def follow(
     for function in _functions_at(code, listing, lines, changed):
         body = [parsed for parsed in code.body(function) if parsed.listing is listing]
         rest = [parsed for parsed in body if parsed.tokens[-1].line >= lines.start]
-        blocks = _blocks_after(code, function, body[: len(body) - len(rest)], rest)
-        reached = [parsed for parsed in rest if any(code.op(ref).block in blocks for ref in parsed.all_refs)]
+        earlier = body[: len(body) - len(rest)]
+        blocks = _blocks_after(code, function, earlier, rest)
+        reached = {parsed for parsed in rest if any(code.op(ref).block in blocks for ref in parsed.all_refs)}
         buffers = _buffers(code, function, touched.floored)
-        own += flow.through(rest, set(reached), set(touched.values), 0, changed)
-        own += [span for parsed in reached for span in _reads_of(parsed, buffers)]
+        own += flow.through(rest, reached, set(touched.values), 0, changed)
+        own += [span for parsed in rest if parsed in reached for span in _reads_of(parsed, buffers)]
+        if rounds := around_loop(earlier, [parsed for parsed in rest if parsed not in changed], reached):
+            own += flow.next_round(rounds, reached, touched.values)
     return own, flow.called
+
+
+def taking(parsed: Parsed, token: int) -> list[Span]:
+    """The operations of a statement that can fail on the value of one token, as `values_in` tells values."""
+    node, tokens = parsed.around(token, token), set[int]()
+    for outer in node.ancestors():
+        if node in _inputs(parsed, outer) and parsed.has(own := operation(parsed, outer), CAN_FAIL):
+            tokens |= own
+        if outer.form in (Form.CALL, *LVALUES):
+            break
+        node = outer
+    return parsed.spans(with_conversions(parsed, tokens))
 
 
 class _Flow:
@@ -69,6 +85,13 @@ class _Flow:
                 values |= derived
             conditional = parsed.keyword in HEADERS or parsed.keyword == "else"
         return spans
+
+    def next_round(self, rounds: Rounds, reached: set[Parsed], touched: frozenset[str]) -> list[Span]:
+        """A value that nothing uses in the rest of a loop's round is checked for the sake of the next."""
+        values = set(touched)
+        if _Flow(self._code).through(rounds.ending, reached, values, 0, ()):
+            return []
+        return [span for parsed in rounds.opening for span in self.through([parsed], {parsed}, values, 0, ())]
 
     def uses(self, parsed: Parsed, values: Iterable[str], depth: int) -> list[Span]:
         """The operations of one statement whose address, divisor, operand or argument is one of the values."""

@@ -1,17 +1,15 @@
 """Turns a frame's line and columns into a place: through `#line`, macros and statements over several lines."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from analyzers.model import BugClass, Frame
 from analyzers.placement.code import CALLS, Code, Listing, Parsed, whole_line
 from analyzers.placement.files import Absent
 from analyzers.placement.habits import Habits
-from analyzers.placement.operands import Sought, narrow, operation
+from analyzers.placement.macros import uses_of
+from analyzers.placement.operands import Sought, narrow
 from analyzers.program import Kind
 from analyzers.target import Place, Span
-
-_DEFINE = re.compile(r"\s*#\s*define\s+(\w+)")
 
 
 def place_line(code: Code, file: str, line: int, frame: Frame, sought: Sought) -> tuple[Place, str]:
@@ -35,12 +33,10 @@ def place_line(code: Code, file: str, line: int, frame: Frame, sought: Sought) -
 
 def _spans(code: Code, listing: Listing, line: int, frame: Frame, sought: Sought) -> tuple[list[Span], str]:
     if directive := listing.source.directive_at(line):
-        if not (macro := _DEFINE.match(directive.text)):
+        if directive.name != "define" or not directive.macro:
             return [], ""
-        if _is_in_doubt(code, listing, line, macro[1]):
-            raise Absent(f"The macro {macro[1]} has several definitions, and this one may be compiled out.")
-        note = f"The line is in the macro {macro[1]}, so the finding stands for the places that use it."
-        return _macro_uses(code, macro[1], frame), note
+        note = f"The line is in the macro {directive.macro}, so the finding stands for the places that use it."
+        return [span for use in uses_of(code, listing, directive, frame.function) for span in use.expansion()], note
     if code.is_compiled_out(listing, line):
         return [], ""
     statements = code.statements_on(listing, line)
@@ -107,38 +103,3 @@ def calls_of_function_at(code: Code, file: str, line: int) -> Place | None:
         at for name in sorted(names) for at in code.named(name, file) if code.program.functions[at].line == line
     ]
     return code.place(code.spans_of(ref for at in functions for ref in code.refs_of(at, CALLS)), file, line)
-
-
-def _is_in_doubt(code: Code, listing: Listing, line: int, macro: str) -> bool:
-    """A macro with several definitions leaves no trace of the one in force, unless code beside it was compiled."""
-    defined = (_DEFINE.match(directive.text) for directive in listing.source.directives if macro in directive.text)
-    return sum(bool(found and found[1] == macro) for found in defined) > 1 and code.is_compiled_out(listing, line)
-
-
-def _macro_uses(code: Code, macro: str, frame: Frame) -> list[Span]:
-    """Where the macro is used, itself or through others: in the frame's function if it names one."""
-    files = sorted({file for function in code.named(frame.function) for file in code.files_of(function)})
-    listings = list(filter(None, map(code.listing, files or code.program.files)))
-    names = [macro]
-    for name in names:
-        word = re.compile(rf"\b{name}\b")
-        for directive in (directive for listing in listings for directive in listing.source.directives):
-            outer = name in directive.text and word.search(directive.text) and _DEFINE.match(directive.text)
-            if outer and outer[1] not in names:
-                names.append(outer[1])
-    return [
-        span
-        for name in names
-        for listing in listings
-        for line in listing.source.lines_naming(name)
-        for parsed in code.statements_on(listing, line)
-        for index, token in enumerate(parsed.tokens)
-        if token.text == name and parsed.refs[index]
-        for span in parsed.spans(_expansion(parsed, index))
-    ]
-
-
-def _expansion(parsed: Parsed, name: int) -> set[int]:
-    """The position of a macro's code, with that of the store if the macro is what is assigned to."""
-    node = parsed.around(name, name)
-    return operation(parsed, node.parent if node.parent and node.parent.anchor == name else node) | {name}

@@ -1,7 +1,7 @@
 """Reads off a change which values it checks or alters. A value is a variable or an access, known by its text."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -12,6 +12,9 @@ from analyzers.statements import HEADERS, Source
 _COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
 _RELEASES = re.compile(r"free|release|destroy|delete|close", re.IGNORECASE)
 _NOT_VARIABLES = frozenset({"nullptr", "true", "false"})
+
+# A value that is touched: a field of `Touched`, the text of the clause, and the value.
+_Fact = tuple[str, str, str]
 
 
 class Touched(Struct, frozen=True):
@@ -26,7 +29,17 @@ class Touched(Struct, frozen=True):
 def touched_by(change: Change) -> Touched:
     """Only what is on one side alone counts: the other clauses of a changed condition are not its business."""
     old, new = (set(_facts(change, side)) for side in (change.removed, change.added))
-    found = [(kind, value) for kind, _, value in old ^ new]
+    return _touched(old ^ new)
+
+
+def touched_with(tree: Tree, constant: str) -> Touched:
+    """What a statement checks, assigns or sizes by a constant that has changed."""
+    word = re.compile(rf"\b{re.escape(constant)}\b")
+    return _touched(fact for fact in _facts_of(tree) if word.search(fact[1]))
+
+
+def _touched(facts: Iterable[_Fact]) -> Touched:
+    found = [(kind, value) for kind, _, value in facts]
     return Touched(*(frozenset(value for kind, value in found if kind == field) for field in Touched.__struct_fields__))
 
 
@@ -51,18 +64,21 @@ def is_comparison(tree: Tree, node: Node) -> bool:
     return node.form == Form.BINARY and tree.sign(node) in _COMPARISONS and len(node.children) == 2
 
 
-def _facts(change: Change, side: Sequence[str]) -> Iterator[tuple[str, str, str]]:
-    """Each value that one side touches: a field of `Touched`, the text of the clause, and the value."""
+def _facts(change: Change, side: Sequence[str]) -> Iterator[_Fact]:
     source = Source("\n".join([*change.before, *side, *change.after]).encode(errors="replace"))
     first = len(change.before) + 1
-    for tree in map(Tree, source.statements_between(first, first + len(side) - 1)):
-        for target, value in tree.assignments():
-            assigned = target.children[0] if target.form == Form.SUBSCRIPT and tree.declares(target) else target
-            yield "values", tree.text(value.parent or value), tree.text(assigned)
-        for node in tree.root.walk():
-            for kind, operand in _operands(tree, node):
-                clause = tree.text(operand if kind == "arguments" else node)
-                yield from ((kind, clause, value) for value in values_in(tree, operand))
+    for statement in source.statements_between(first, first + len(side) - 1):
+        yield from _facts_of(Tree(statement))
+
+
+def _facts_of(tree: Tree) -> Iterator[_Fact]:
+    for target, value in tree.assignments():
+        assigned = target.children[0] if target.form == Form.SUBSCRIPT and tree.declares(target) else target
+        yield "values", tree.text(value.parent or value), tree.text(assigned)
+    for node in tree.root.walk():
+        for kind, operand in _operands(tree, node):
+            clause = tree.text(operand if kind == "arguments" else node)
+            yield from ((kind, clause, value) for value in values_in(tree, operand))
 
 
 def _operands(tree: Tree, node: Node) -> Iterator[tuple[str, Node]]:

@@ -45,11 +45,11 @@ LONGEST_STRING = 32
 Position = tuple[int, int, int]
 
 
-def read_program(paths: Iterable[Path], toolchain: Toolchain) -> Program:
-    """Read units that are named by their digest, as `DIGEST.bc`."""
+def read_program(paths: Iterable[Path], toolchain: Toolchain, headers: Iterable[str] = ()) -> Program:
+    """Read units that are named by their digest, as `DIGEST.bc`. They name only those `headers` that hold code."""
     reader = _Reader(connect(toolchain))
     units = [reader.unit(index, Path(path)) for index, path in enumerate(paths)]
-    return Program(tuple(reader.files), tuple(units), tuple(reader.functions))
+    return Program(tuple(dict.fromkeys([*reader.files, *headers])), tuple(units), tuple(reader.functions))
 
 
 class _Reader:

@@ -157,28 +157,29 @@ def _collect(recipe: Recipe, workspace: Workspace, toolchain: Toolchain) -> Buil
         if record.stem not in tracer.needed_links:
             record.unlink()
     units = {path.stem: path for path in sorted(workspace.units.resolve().glob("*.bc"))}
+    tree, headers = workspace.tree.resolve(), _take_headers(workspace)
+    # A library's relative path starts in the copy.
+    read = {path: Path(path).resolve() for path in headers | tracer.linked if os.path.isabs(path)}
+    inside = {read[path].relative_to(tree) for path in headers if read[path].is_relative_to(tree)}
     return Build(
         folder=str(folder),
-        tree=str(workspace.tree.resolve()),
+        tree=str(tree),
         units={unit: str(path) for unit, path in units.items()},
         harnesses=harnesses,
         codegen={
             unit: tuple(split_response(path.with_suffix(".flags").read_bytes().decode(errors="replace")))
             for unit, path in units.items()
         },
-        outside=_outside(workspace, tracer.linked),
+        outside=tuple(sorted(path for path, real in read.items() if not real.is_relative_to(folder))),
+        headers=tuple(sorted(os.fsencode(workspace.source / path).decode(errors="replace") for path in inside)),
     )
 
 
-def _outside(workspace: Workspace, linked: set[str]) -> tuple[str, ...]:
-    """A relative path starts in the copy, and what it leads to through links counts as part of the source."""
+def _take_headers(workspace: Workspace) -> set[str]:
     with workspace.headers.open("rb") as listing:
-        read = linked.union(os.fsdecode(line.removesuffix(b"\n")) for line in set(listing))
+        headers = {os.fsdecode(line.removesuffix(b"\n")) for line in set(listing)}
     workspace.headers.unlink()
-    folder = workspace.root.resolve()
-    return tuple(
-        sorted(path for path in read if os.path.isabs(path) and not Path(path).resolve().is_relative_to(folder))
-    )
+    return headers
 
 
 def _read_log(folder: Path, workspace: Workspace) -> bytes:

@@ -81,6 +81,8 @@ def _compile(settings: Settings, compiler: list[str], args: list[str], ours: lis
     ours = [*ours, *EVERY_UNIT, *settings.flags]
     codegen = wrapper.join_response(_codegen(args))
     os.environb[wrapper.CODEGEN_VARIABLE.encode()] = codegen
+    listing = os.path.join(settings.temporary, f"{os.getpid()}.headers")
+    os.environ.update(CC_PRINT_HEADERS="1", CC_PRINT_HEADERS_FILE=listing)
     while True:
         status, errors = _run_quietly(settings, compiler, args + ours)
         if not status:
@@ -90,10 +92,20 @@ def _compile(settings: Settings, compiler: list[str], args: list[str], ours: lis
             break
         args = known
     _show(errors)
+    _keep_headers(settings, listing)
     if not status and "-c" in args:
         for path in _objects(args):
             wrapper.keep_unit(settings, path, codegen)
     return status
+
+
+def _keep_headers(settings: Settings, listing: str) -> None:
+    """Clang names headers from the current folder. Parallel compilers share the list, so each adds to it at once."""
+    if os.path.exists(listing):
+        folder, names = os.getcwdb(), set(wrapper.read_file(listing).splitlines())
+        with open(settings.headers, "ab", buffering=0) as headers:
+            headers.write(b"".join(os.path.join(folder, name) + b"\n" for name in names))
+        os.unlink(listing)
 
 
 def _without(args: list[str], prefixes: tuple[str, ...], words: frozenset[str] = frozenset()) -> list[str]:

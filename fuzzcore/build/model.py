@@ -41,3 +41,4 @@ class Build(Struct, frozen=True):
     harnesses: tuple[Executable, ...]
     codegen: dict[str, tuple[str, ...]] = {}  # digest -> flags that compiling the bitcode needs and it does not hold
     outside: tuple[str, ...] = ()  # the headers and libraries that it read from outside its folder
+    headers: tuple[str, ...] = ()  # those that it read in its copy of the tree, by their paths in the source

@@ -71,7 +71,7 @@ class Workspace:
 
     @property
     def headers(self) -> Path:
-        """Where clang lists every header that it reads."""
+        """Where the compiler wrapper lists every header that clang reads."""
         return self.root / "headers"
 
     @property
@@ -106,6 +106,7 @@ class Workspace:
         settings.unavailable = [] if has_libcxx else list(LIBCXX_FLAGS)
         settings.engine, settings.units = str(self.engine), str(self.units)
         settings.links, settings.temporary = str(self.root / "links"), str(self.root / "tmp")
+        settings.headers = str(self.headers)
         settings.save(str(self.root / "settings"))
         self.headers.touch()
         self._write_wrappers()
@@ -133,8 +134,6 @@ class Workspace:
             "ARCHITECTURE": platform.machine(),
             "MAKEFLAGS": f"-j{jobs}",
             "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs),
-            "CC_PRINT_HEADERS": "1",
-            "CC_PRINT_HEADERS_FILE": str(self.headers),
             "CCACHE_DISABLE": "1",  # a cached object would bypass the wrapper
             "GIT_CEILING_DIRECTORIES": str(self.root),  # the output folder may lie in the user's repository
         }

@@ -32,6 +32,7 @@ class Settings:
     engine: str
     units: str
     links: str
+    headers: str
     temporary: str
 
     def save(self, path: str) -> None:

@@ -1,7 +1,7 @@
 """Code that needs something special of the builds."""
 
 from tests.audits.support import BUILD, ENTRY, HEADERS, QUICK, Project, statuses
-from tests.support import audit, write_files
+from tests.support import audit, patch_of, write_files
 
 CXX = "$CXX $CXXFLAGS fuzz.cc $LIB_FUZZING_ENGINE -o fuzz"
 
@@ -231,3 +231,37 @@ def test_a_bad_pointer_is_validated_in_each_family_of_intercepted_functions(tmp_
     }}
     """
     assert statuses(Project(tmp_path, {"fuzz.c": source}).audit("--executions", 200_000).findings) == ["validated"] * 8
+
+
+def test_patches_to_a_header_of_macros_and_to_the_end_of_a_loop_are_validated_and_a_harmless_one_is_not(tmp_path):
+    header = """#ifndef SIZES_H
+#define SIZES_H
+#define SLOTS 8
+
+#define SHIFT 1
+#endif
+"""
+    source = f"""{HEADERS}#include "../include/sizes.h"
+    volatile int sink;
+    {ENTRY} {{
+        char slots[SLOTS] = {{0}}, *links = calloc(16, 1);
+        if (size > 1 && data[0] == 'S') sink = slots[data[1] & 15] << SHIFT;
+        for (size_t at = 0, next = 0; at < size && data[0] == 'L'; at++) {{
+            sink = links[next];
+            next = data[at] % 19;
+        }}
+        free(links);
+        return 0;
+    }}
+    """
+    files = {"include/sizes.h": header, "src/fuzz.c": source}
+    changes = [
+        ("include/sizes.h", "SLOTS 8", "SLOTS 16"),
+        ("include/sizes.h", "SHIFT 1", "SHIFT 2"),
+        ("src/fuzz.c", "% 19;\n", "% 19;\nif (next > 15) break;\n"),
+    ]
+    patch = "".join(patch_of(name, files[name], files[name].replace(old, new)) for name, old, new in changes)
+    project = Project(
+        tmp_path, files | {"fix.diff": patch}, build=f"cd src && {BUILD} && mv fuzz ..", reports=["fix.diff"]
+    )
+    assert statuses(project.audit().findings) == ["validated", "reached", "validated"]

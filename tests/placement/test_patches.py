@@ -1,12 +1,11 @@
 """A change is found on either side of its patch, with the operations that it guards and no others."""
 
-import difflib
-
 import pytest
 from msgspec.structs import replace
 
 from analyzers.readers.diff import read_patch
 from tests.placement.support import Build, own
+from tests.support import patch_of
 
 SOURCE = """#include <stdlib.h>
 #include <string.h>
@@ -48,6 +47,44 @@ int cases(char *a, char *b, int i, int kind) {
         }
     return 0; // nothing here
 }
+int rounds(char *a, char *b, int i, int k, int n) {
+    while (a[i + 1]) {
+        n += a[i];
+        k = a[0];
+        n += b[k];
+        if (n > 1) {
+            i = b[i];
+            n = 1; // in a branch
+        }
+        if (n > 2) {
+            n = 2; // before leaving
+            break;
+        }
+        switch (n) {
+        case 3:
+            n = 3; // in a case
+            break;
+        case 4: return 4;
+        }
+        n = 4; // before a use
+        n += b[i - 1];
+        n = 5; // last
+    }
+    return n;
+}
+#define SLOTS 8
+#define LAST (SLOTS - 1)
+#define NEXT(p) \\
+    *(p)++
+int macros(char *p, char *other, int j, int k) {
+    char slots[SLOTS];
+    other[0] = NEXT(p);
+    slots[j] = other[1];
+    other[2] = other[LAST];
+    if (k > SLOTS)
+        return other[j];
+    return other[k];
+}
 """
 
 
@@ -57,8 +94,7 @@ def build(tmp_path_factory):
 
 
 def change(old, new):
-    diff = "".join(difflib.unified_diff(old.splitlines(True), new.splitlines(True), "a/a.c", "b/a.c"))
-    (result,) = read_patch(diff).results
+    (result,) = read_patch(patch_of("a.c", old, new)).results
     return result.finding
 
 
@@ -117,3 +153,46 @@ def test_a_changed_comment_on_its_own_line_has_no_place(build):
     target = build.locate(change(SOURCE, SOURCE.replace("    name[j] = 1;", "    // j is small\n    name[j] = 1;")))
     assert not target.states
     assert "guards no operation" in target.note
+
+
+def test_a_check_that_ends_a_round_guards_what_the_next_surely_runs(build):
+    assert covered(build, check("i < 0", "        n = 5; // last")) == [
+        "while (a[i + 1]) {",
+        "n += a[i];",
+        "n += b[i - 1];",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("condition", "before", "guarded"),
+    [
+        ("i < 0", "        n = 4; // before a use", ["n += b[i - 1];"]),
+        ("i < 0", "            n = 2; // before leaving", []),
+        ("k < 0", "        n = 5; // last", []),
+    ],
+)
+def test_a_check_does_not_guard_a_round_that_it_is_not_for(build, condition, before, guarded):
+    found = check(condition, before)
+    assert (covered(build, found) if build.locate(found).states else []) == guarded
+
+
+def test_the_break_of_a_case_does_not_end_the_rounds(tmp_path):
+    source = SOURCE.replace("        n += b[i - 1];\n", "\n")
+    found = change(source, source.replace("n = 3; // in a case\n", "n = 3; // in a case\nif (i < 0) return -1;\n"))
+    assert covered(Build(tmp_path, {"a.c": source}), found) == ["while (a[i + 1]) {", "n += a[i];"]
+
+
+@pytest.mark.parametrize("body", ["    (*(p) ? *(p)++ : 0)\n", "    !(p) ? 0 : \\\n    *(p)++\n"])
+def test_a_changed_macro_stands_for_its_code_where_it_is_used(build, body):
+    assert build.text(own(build.locate(change(SOURCE, SOURCE.replace("    *(p)++\n", body))))) == ["NEXT"]
+
+
+def test_a_line_added_next_to_a_macro_is_no_change_of_it(build):
+    for neighbour in ("#define NEXT", "int macros("):
+        assert not build.locate(change(SOURCE, SOURCE.replace(neighbour, f"#define NEW 1\n{neighbour}"))).states
+
+
+def test_a_changed_constant_guards_what_it_sizes_indexes_and_bounds(build):
+    found = change(SOURCE, SOURCE.replace("SLOTS 8", "SLOTS 16"))
+    assert covered(build, found) == ["slots[j] = other[1];", "other[2] = other[LAST];", "return other[k];"]
+    assert build.text(own(build.locate(found))) == ["slots", "=", "other", "other"]

@@ -1,0 +1,55 @@
+"""Finds the loop around a point of a function, from the braces of its statements."""
+
+from collections.abc import Container, Sequence
+from typing import NamedTuple
+
+from analyzers.placement.code import Parsed
+from analyzers.statements import HEADERS
+
+_LOOPS = frozenset({"for", "while", "do"})
+_NESTING = {"{": 1, "}": -1}
+
+
+class Rounds(NamedTuple):
+    # What is left of this round.
+    ending: Sequence[Parsed]
+    # What the next one runs on every way back here, less a `for` header, whose first clause does not run again.
+    opening: Sequence[Parsed]
+
+
+def around_loop(before: Sequence[Parsed], after: Sequence[Parsed], reached: Container[Parsed]) -> Rounds | None:
+    """None outside a loop, or on a way out of it. `reached` holds those of `after` that can follow this point."""
+    exits = {"return", "goto", "throw", "break"}
+    depth = enclosing = 0
+    for at in reversed(range(1, len(before))):
+        depth += _NESTING.get(before[at].keyword, 0)
+        if depth <= enclosing:
+            continue
+        enclosing, header = depth, before[at - 1]
+        if header.keyword == "switch":
+            exits.discard("break")
+        elif header.keyword in _LOOPS:
+            ending = _until_closed(after, depth)
+            if any(parsed.keyword in exits and parsed in reached for parsed in _unconditional(ending)):
+                return None
+            condition = [header] if header.keyword == "while" else []
+            return Rounds(ending, [*condition, *_unconditional(before[at + 1 :])])
+    return None
+
+
+def _until_closed(statements: Sequence[Parsed], depth: int) -> Sequence[Parsed]:
+    for at, parsed in enumerate(statements):
+        if not (depth := depth + _NESTING.get(parsed.keyword, 0)):
+            return statements[:at]
+    return statements
+
+
+def _unconditional(statements: Sequence[Parsed]) -> list[Parsed]:
+    """Those that are neither in a block that opens among them, nor the body of a header or an `else`."""
+    found, depth, is_body = [], 0, False
+    for parsed in statements:
+        depth = max(depth + _NESTING.get(parsed.keyword, 0), 0)
+        if not depth and not is_body:
+            found.append(parsed)
+        is_body = parsed.keyword in HEADERS or parsed.keyword == "else"
+    return found
