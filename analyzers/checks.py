@@ -75,7 +75,8 @@ COPIES = frozenset({Kind.LOAD, Kind.LOAD_LOCAL, Kind.STORE, Kind.STORE_LOCAL, Ki
 
 
 def faults(target: Target) -> Fault:
-    return BAD_POINTER if target.finding.wild else FAULTS.get(target.finding.bug_class, Fault(0))
+    own = BAD_POINTER if target.finding.wild else FAULTS.get(target.finding.bug_class, Fault(0))
+    return own | Fault.DEPTH if target.limits_depth else own
 
 
 def checks(target: Target, program: Program) -> list[Check]:

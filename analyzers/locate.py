@@ -47,10 +47,8 @@ class _Locator:
             return unplaced
         try:
             if finding.change and finding.file:
-                place, note = place_change(self._code, self._files, finding, finding.file, finding.change)
-                placed = [TargetState(Role.USE, (place,))]
-            else:
-                placed, note = self._states(finding, states)
+                return place_change(self._code, self._files, finding, finding.file, finding.change)
+            placed, note = self._states(finding, states)
         except Absent as absent:
             return replace(unplaced, note=str(absent))
         scratch: list[Span] = []

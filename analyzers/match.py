@@ -45,7 +45,7 @@ def match(target: Target, crashes: Sequence[Crash], scope: Scope) -> Match | Non
     """The best evidence for a finding among the errors of one run, which are given in the order they happened."""
     if not target.states:
         return None
-    judged = (_judge(target, crash, scope) for crash in _witnesses(target.finding, crashes, scope))
+    judged = (_judge(target, crash, scope) for crash in _witnesses(target, crashes, scope))
     return max(
         filter(None, judged),
         key=lambda found: (found.status == Status.VALIDATED, not found.crash.recovered),
@@ -53,13 +53,15 @@ def match(target: Target, crashes: Sequence[Crash], scope: Scope) -> Match | Non
     )
 
 
-def _witnesses(finding: Finding, crashes: Sequence[Crash], scope: Scope) -> Iterator[Crash]:
+def _witnesses(target: Target, crashes: Sequence[Crash], scope: Scope) -> Iterator[Crash]:
     """The errors of a fitting class, up to the first that leaves memory in a state which explains anything."""
+    finding = target.finding
     # What a leaked block points to leaks with it, through no fault of its own. A cycle has no direct leak.
     held_by_a_leak = any(crash.kind == "direct-leak" for crash in crashes) and finding.rule != "indirect-leak"
     for index, crash in enumerate(crashes):
         cause = _true_class(crash, crashes[:index], scope)
-        if _fits(finding, cause) and not (held_by_a_leak and crash.kind == "indirect-leak"):
+        is_too_deep = target.limits_depth and crash.bug_class == BugClass.STACK_EXHAUSTION
+        if (is_too_deep or _fits(finding, cause)) and not (held_by_a_leak and crash.kind == "indirect-leak"):
             yield crash
         if not crash.recovered and crash.bug_class != BugClass.LEAK:
             return

@@ -8,14 +8,14 @@ from functools import lru_cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from analyzers.model import Change, Finding
+from analyzers.model import Change, Finding, Role
 from analyzers.placement.code import Code, Listing
 from analyzers.placement.files import Absent, Files
 from analyzers.placement.guards import Guarded, follow, taking
 from analyzers.placement.macros import Use, uses_of
 from analyzers.placement.values import touched_by, touched_with
 from analyzers.statements import Source
-from analyzers.target import Place
+from analyzers.target import Target, TargetState
 
 
 class _Fit(Struct, frozen=True, order=True):
@@ -28,8 +28,8 @@ class _Fit(Struct, frozen=True, order=True):
     applied: bool
 
 
-def place_change(code: Code, files: Files, finding: Finding, file: str, change: Change) -> tuple[Place, str]:
-    """The change's place, and a note that says which side the tree is on."""
+def place_change(code: Code, files: Files, finding: Finding, file: str, change: Change) -> Target:
+    """The note says which side the tree is on."""
     listings = filter(None, map(code.listing, files.candidates(finding, file)))
     fitting = [(fit, listing) for listing in listings if (fit := min(_fits(listing.source, change), default=None))]
     if not fitting:
@@ -39,24 +39,26 @@ def place_change(code: Code, files: Files, finding: Finding, file: str, change: 
     fit, listing = fitting[0]
     side = "The patch is applied in this tree." if fit.applied else "The patch is not applied in this tree."
     lines = range(fit.line, fit.line - fit.minus_length)
-    if place := _place(code, listing, lines, change):
-        return place, side
+    guarded = list(_guarded(code, listing, lines, change))
+    if place := code.place((span for part in guarded for span in part.own), listing.path, fit.line):
+        # What callees do with the values is matched, but not aimed at: other callers run it too.
+        spans = dict.fromkeys([*place.spans, *(span for part in guarded for span in part.called)])
+        states = (TargetState(Role.USE, (replace(place, spans=tuple(spans)),)),)
+        limits_depth = any(part.recursion for part in guarded)
+        return Target(finding, listing.path, fit.line, states, note=side, limits_depth=limits_depth)
     if code.is_compiled_out(listing, fit.line):
         raise Absent(f"{side} Line {fit.line} is compiled out of this build.")
     raise Absent(f"{side} The change has no code here, and guards no operation that could fail.")
 
 
-def _place(code: Code, listing: Listing, lines: range, change: Change) -> Place | None:
-    guarded = [_through_macro(code, use) for use in _macro_uses(code, listing, lines)]
+def _guarded(code: Code, listing: Listing, lines: range, change: Change) -> Iterator[Guarded]:
+    for use in _macro_uses(code, listing, lines):
+        yield from _through_macro(code, use)
     if not code.is_compiled_out(listing, lines.start) or any(code.refs_on(*listing.presumed(at)) for at in lines):
         statements = listing.source.statements_between(lines.start, lines.stop - 1)
         changed = [code.parse(listing, statement) for statement in statements]
-        own, called = follow(code, listing, lines, changed, touched_by(change))
-        guarded.append(([*(span for parsed in changed if parsed.all_refs for span in parsed.spans()), *own], called))
-    place = code.place((span for own, _ in guarded for span in own), listing.path, lines.start)
-    # What callees do with the values is matched, but not aimed at: other callers run it too.
-    inner = (span for _, called in guarded for span in called)
-    return place and replace(place, spans=tuple(dict.fromkeys([*place.spans, *inner])))
+        yield Guarded([span for parsed in changed if parsed.all_refs for span in parsed.spans()], [])
+        yield follow(code, listing, lines, changed, touched_by(change))
 
 
 def _macro_uses(code: Code, listing: Listing, lines: range) -> Iterator[Use]:
@@ -68,14 +70,15 @@ def _macro_uses(code: Code, listing: Listing, lines: range) -> Iterator[Use]:
                 yield from uses_of(code, listing, directive)
 
 
-def _through_macro(code: Code, use: Use) -> Guarded:
+def _through_macro(code: Code, use: Use) -> Iterator[Guarded]:
     """A macro's code is what has changed. A constant changes the operations that take it, and what it bounds."""
     parsed = use.statement
     if expansion := use.expansion():
-        return expansion, []
-    lines = range(parsed.tokens[0].line, parsed.tokens[-1].line + 1)
-    own, called = follow(code, parsed.listing, lines, [parsed], touched_with(parsed, use.name))
-    return [*taking(parsed, use.token), *own], called
+        yield Guarded(expansion, [])
+    else:
+        lines = range(parsed.tokens[0].line, parsed.tokens[-1].line + 1)
+        yield Guarded(taking(parsed, use.token), [])
+        yield follow(code, parsed.listing, lines, [parsed], touched_with(parsed, use.name))
 
 
 def _fits(source: Source, change: Change) -> Iterator[_Fit]:

@@ -55,3 +55,5 @@ class Target(Struct, frozen=True):
     # For a leak of what a wrapper returns: where the wrapper allocates other blocks, whose leak is another bug.
     scratch: tuple[Span, ...] = ()
     siblings: Siblings = Siblings()
+    # For a patch: it checks a depth before the calls among its operations, so a runaway recursion shows its bug.
+    limits_depth: bool = False

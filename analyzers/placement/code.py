@@ -9,7 +9,7 @@ from functools import cached_property
 
 from analyzers.model import Frame
 from analyzers.paths import PathIndex
-from analyzers.placement.expressions import Form, Tree
+from analyzers.placement.expressions import Form, Node, Tree
 from analyzers.placement.names import SEPARATOR, bare_name
 from analyzers.program import Kind, Op, OpRef, Program
 from analyzers.readers.frames import is_runtime
@@ -66,6 +66,11 @@ class Parsed(Tree):
 
     def has(self, tokens: Iterable[int], kinds: frozenset[Kind]) -> bool:
         return any(self.code.op(ref).kind in kinds for token in tokens for ref in self.refs[token])
+
+    def is_macro_use(self, node: Node) -> bool:
+        """A function's arguments have code of their own."""
+        is_call = node.form == Form.CALL and bool(self.refs[node.first])
+        return is_call and not any(self.refs[node.operator : node.last + 1])
 
     def spans(self, tokens: Iterable[int] | None = None) -> list[Span]:
         """One for each run of adjacent tokens on a line; by default, of the whole statement."""

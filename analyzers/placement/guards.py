@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import networkx as nx
 
@@ -12,7 +13,7 @@ from analyzers.placement.folding import with_conversions
 from analyzers.placement.loops import Rounds, around_loop
 from analyzers.placement.operands import CAN_FAIL, operation
 from analyzers.placement.values import Touched, is_comparison, values_in
-from analyzers.program import Function
+from analyzers.program import Function, OpRef
 from analyzers.statements import HEADERS
 from analyzers.target import Span
 
@@ -21,13 +22,19 @@ _CALL_DEPTH = 4
 _ARITHMETIC = frozenset({"+", "-", "*", "<<", ">>"})
 _LENGTH = re.compile(r"len|size|count|^n$|^sz$", re.IGNORECASE)
 
-# The guarded operations in the function where the changed lines end, and those in its callees.
-Guarded = tuple[list[Span], list[Span]]
+
+class Guarded(NamedTuple):
+    # Operations in the function where the changed lines end, and in its callees.
+    own: list[Span]
+    called: list[Span]
+    # Whether `own` holds calls whose depth the change limits.
+    recursion: bool = False
 
 
 def follow(code: Code, listing: Listing, lines: range, changed: Sequence[Parsed], touched: Touched) -> Guarded:
     flow = _Flow(code)
     own: list[Span] = []
+    calls: list[OpRef] = []
     for parsed in changed:
         flow.uses(parsed, touched.arguments, 0)
     for function in _functions_at(code, listing, lines, changed):
@@ -41,7 +48,9 @@ def follow(code: Code, listing: Listing, lines: range, changed: Sequence[Parsed]
         own += [span for parsed in rest if parsed in reached for span in _reads_of(parsed, buffers)]
         if rounds := around_loop(earlier, [parsed for parsed in rest if parsed not in changed], reached):
             own += flow.next_round(rounds, reached, touched.values)
-    return own, flow.called
+        if touched.depths:
+            calls += [ref for parsed in rest if parsed in reached for ref in parsed.all_refs if code.callees(ref)]
+    return Guarded([*own, *code.spans_of(calls)], flow.called, bool(calls))
 
 
 def taking(parsed: Parsed, token: int) -> list[Span]:
@@ -97,7 +106,7 @@ class _Flow:
         """The operations of one statement whose address, divisor, operand or argument is one of the values."""
         values, tokens = set(values), set[int]()
         for node in parsed.root.walk():
-            used = any(values & values_in(parsed, operand) for operand in _inputs(parsed, node))
+            used = _takes(parsed, node, values) or _fails_in_arguments(parsed, node, values)
             entered = node.form == Form.CALL and self._enter(parsed, node, values, depth)
             if (used or entered) and parsed.has(own := operation(parsed, node), CAN_FAIL):
                 tokens |= own
@@ -123,6 +132,19 @@ class _Flow:
                 spans = self.through(body[start:], set(body), inside, depth + 1, ())
                 self.called += spans
         return entered
+
+
+def _takes(parsed: Parsed, node: Node, values: set[str]) -> bool:
+    return any(values & values_in(parsed, operand) for operand in _inputs(parsed, node))
+
+
+def _fails_in_arguments(parsed: Parsed, node: Node, values: set[str]) -> bool:
+    """A macro's arguments all fail at its name, so each of them that can fail must do so on the values."""
+    if not parsed.is_macro_use(node):
+        return False
+    parts = ([part for part in argument.walk() if _inputs(parsed, part)] for argument in node.children[1:])
+    taken = [any(_takes(parsed, part, values) for part in failing) for failing in parts if failing]
+    return bool(taken) and all(taken)
 
 
 def _inputs(parsed: Parsed, node: Node) -> Sequence[Node]:

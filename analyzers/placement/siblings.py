@@ -21,7 +21,7 @@ def siblings_of(code: Code, finding: Finding, frame: Frame, place: Place) -> Sib
     statements = code.statements_on(listing, place.line) if listing else []
     for parsed, first, last in touched(statements, place.line, frame, sought.habits):
         node = parsed.around(first, last or first)
-        if use := next((outer for outer in (node, *node.ancestors()) if _is_macro_use(parsed, outer)), None):
+        if use := next((outer for outer in (node, *node.ancestors()) if parsed.is_macro_use(outer)), None):
             flagged = _names(parsed, [node]) if node.first > use.operator else set(sought.variables)
             if (others := _on_other_arguments(parsed, use, flagged, sought)) and others < set(place.ops):
                 return Siblings(tuple(sorted(others)))
@@ -58,7 +58,7 @@ def _argument(parsed: Parsed, node: Node, call: OpRef, sought: Sought) -> int | 
         if outer.form == Form.CALL and call in parsed.refs[outer.anchor]:
             name, *arguments = outer.children
             # A macro may pass its arguments on in any order.
-            if _is_macro_use(parsed, outer) and not parsed.text(name).endswith(callee):
+            if parsed.is_macro_use(outer) and not parsed.text(name).endswith(callee):
                 return None
             named = [n for n, argument in enumerate(arguments) if parsed.text(argument.inner) in sought.variables]
             found = _holding(arguments, node) or named
@@ -75,12 +75,6 @@ def _argument(parsed: Parsed, node: Node, call: OpRef, sought: Sought) -> int | 
 
 def _holding(parts: Sequence[Node], node: Node) -> list[int]:
     return [n for n, part in enumerate(parts) if part.first <= node.first and node.last <= part.last]
-
-
-def _is_macro_use(parsed: Parsed, node: Node) -> bool:
-    """A function's arguments have code of their own."""
-    is_call = node.form == Form.CALL and bool(parsed.refs[node.first])
-    return is_call and not any(parsed.refs[node.operator : node.last + 1])
 
 
 def _names(parsed: Parsed, nodes: Iterable[Node]) -> set[str]:

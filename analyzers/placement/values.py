@@ -11,6 +11,7 @@ from analyzers.statements import HEADERS, Source
 
 _COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
 _RELEASES = re.compile(r"free|release|destroy|delete|close", re.IGNORECASE)
+_DEPTH = re.compile(r"depth|level|nest|recurs", re.IGNORECASE)
 _NOT_VARIABLES = frozenset({"nullptr", "true", "false"})
 
 # A value that is touched: a field of `Touched`, the text of the clause, and the value.
@@ -24,6 +25,8 @@ class Touched(Struct, frozen=True):
     arguments: frozenset[str]
     # What it compares so as to catch a value that is too small.
     floored: frozenset[str]
+    # What it compares in terms that suggest the depth of a recursion.
+    depths: frozenset[str]
 
 
 def touched_by(change: Change) -> Touched:
@@ -86,6 +89,8 @@ def _operands(tree: Tree, node: Node) -> Iterator[tuple[str, Node]]:
     if is_comparison(tree, node):
         yield "values", node
         yield "floored", node.children[sign.startswith(">")]
+        if _DEPTH.search(tree.text(node)):
+            yield "depths", node
     elif _is_clause(tree, node) or node.form == Form.STEP or sign == "delete":
         yield "values", node
     elif node.form == Form.SUBSCRIPT and tree.declares(node):

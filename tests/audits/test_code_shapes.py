@@ -265,3 +265,29 @@ def test_patches_to_a_header_of_macros_and_to_the_end_of_a_loop_are_validated_an
         tmp_path, files | {"fix.diff": patch}, build=f"cd src && {BUILD} && mv fuzz ..", reports=["fix.diff"]
     )
     assert statuses(project.audit().findings) == ["validated", "reached", "validated"]
+
+
+def test_a_runaway_recursion_validates_the_patch_that_limits_its_depth_and_no_other(tmp_path):
+    source = f"""{HEADERS}
+    static int leaf(int depth) {{
+        return depth & 1;
+    }}
+    static int count(int depth) {{
+        return leaf(depth); // count
+    }}
+    static int list(const uint8_t *at, const uint8_t *end, int depth) {{
+        volatile char frame[2000];
+        frame[0] = count(depth);
+        if (at == end || *at != '(') return 0;
+        return list(at + 1, end, depth + 1) + frame[0];
+    }}
+    {ENTRY} {{
+        list(data, data + size, 0);
+        return 0;
+    }}
+    """
+    checks = [("depth > 100", "frame[0] = count"), ("!at", "if (at == end"), ("depth > 100", "return leaf")]
+    patches = [patch_of("fuzz.c", source, source.replace(at, f"if ({test}) return 0;\n{at}")) for test, at in checks]
+    files = {"fuzz.c": source, "fix.diff": "".join(patches), "seed": "(" * 10_000}
+    project = Project(tmp_path, files, reports=["fix.diff"], harnesses=[{"run": "./fuzz", "seeds": "seed"}])
+    assert statuses(project.audit().findings) == ["validated", "reached", "reached"]

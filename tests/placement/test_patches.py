@@ -85,6 +85,12 @@ int macros(char *p, char *other, int j, int k) {
         return other[j];
     return other[k];
 }
+#define EITHER(a, b) ((a) ? (a) : (b))
+int wrapped(char *a, char *b, int i, int j) {
+    j += EITHER(a[i], 1);
+    j += EITHER(a[i], b[j]);
+    return EITHER(b[j], 1);
+}
 """
 
 
@@ -196,3 +202,7 @@ def test_a_changed_constant_guards_what_it_sizes_indexes_and_bounds(build):
     found = change(SOURCE, SOURCE.replace("SLOTS 8", "SLOTS 16"))
     assert covered(build, found) == ["slots[j] = other[1];", "other[2] = other[LAST];", "return other[k];"]
     assert build.text(own(build.locate(found))) == ["slots", "=", "other", "other"]
+
+
+def test_an_access_in_a_macros_argument_is_guarded_unless_another_argument_can_fail_there_too(build):
+    assert covered(build, check("i > 4", "    j += EITHER(a[i], 1);")) == ["j += EITHER(a[i], 1);"]
