@@ -14,8 +14,10 @@ from analyzers.placement.files import Absent, Files
 from analyzers.placement.guards import Guarded, follow, taking
 from analyzers.placement.macros import Use, uses_of
 from analyzers.placement.values import touched_by, touched_with
+from analyzers.program import OpRef
+from analyzers.shortest import closure
 from analyzers.statements import Source
-from analyzers.target import Target, TargetState
+from analyzers.target import Place, Span, Target, TargetState
 
 
 class _Fit(Struct, frozen=True, order=True):
@@ -44,8 +46,8 @@ def place_change(code: Code, files: Files, finding: Finding, file: str, change: 
         # What callees do with the values is matched, but not aimed at: other callers run it too.
         spans = dict.fromkeys([*place.spans, *(span for part in guarded for span in part.called)])
         states = (TargetState(Role.USE, (replace(place, spans=tuple(spans)),)),)
-        limits_depth = any(part.recursion for part in guarded)
-        return Target(finding, listing.path, fit.line, states, note=side, limits_depth=limits_depth)
+        gate, limits_depth = _gate(code, place, guarded), any(part.recursion for part in guarded)
+        return Target(finding, listing.path, fit.line, states, note=side, gate=gate, limits_depth=limits_depth)
     if code.is_compiled_out(listing, fit.line):
         raise Absent(f"{side} Line {fit.line} is compiled out of this build.")
     raise Absent(f"{side} The change has no code here, and guards no operation that could fail.")
@@ -57,7 +59,7 @@ def _guarded(code: Code, listing: Listing, lines: range, change: Change) -> Iter
     if not code.is_compiled_out(listing, lines.start) or any(code.refs_on(*listing.presumed(at)) for at in lines):
         statements = listing.source.statements_between(lines.start, lines.stop - 1)
         changed = [code.parse(listing, statement) for statement in statements]
-        yield Guarded([span for parsed in changed if parsed.all_refs for span in parsed.spans()], [])
+        yield _itself([span for parsed in changed if parsed.all_refs for span in parsed.spans()])
         yield follow(code, listing, lines, changed, touched_by(change))
 
 
@@ -74,11 +76,31 @@ def _through_macro(code: Code, use: Use) -> Iterator[Guarded]:
     """A macro's code is what has changed. A constant changes the operations that take it, and what it bounds."""
     parsed = use.statement
     if expansion := use.expansion():
-        yield Guarded(expansion, [])
+        yield _itself(expansion)
     else:
         lines = range(parsed.tokens[0].line, parsed.tokens[-1].line + 1)
-        yield Guarded(taking(parsed, use.token), [])
+        yield _itself(taking(parsed, use.token))
         yield follow(code, parsed.listing, lines, [parsed], touched_with(parsed, use.name))
+
+
+def _itself(spans: list[Span]) -> Guarded:
+    return Guarded(own=spans, called=[], gate=spans)
+
+
+def _gate(code: Code, place: Place, guarded: Sequence[Guarded]) -> tuple[OpRef, ...]:
+    """Empty where no way to the place's operations goes round the change."""
+    passing = code.place((span for part in guarded for span in part.gate), place.file, place.line)
+    gate = passing.ops if passing else ()
+    return gate if any(_goes_round(code, function, gate, place) for function in {f for f, _ in place.ops}) else ()
+
+
+def _goes_round(code: Code, function: int, gate: Sequence[OpRef], place: Place) -> bool:
+    # The position of the gate's first operation in each block that has one.
+    first = {code.op(ref).block: ref[1] for ref in reversed(gate) if ref[0] == function}
+    successors = enumerate(code.program.functions[function].successors)
+    before = closure({block: () if block in first else onward for block, onward in successors}, [0])
+    own = ((code.op(ref).block, ref[1]) for ref in place.ops if ref[0] == function)
+    return any(block in before and position < first.get(block, position + 1) for block, position in own)
 
 
 def _fits(source: Source, change: Change) -> Iterator[_Fit]:

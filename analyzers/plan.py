@@ -34,6 +34,7 @@ class Goal(Struct, frozen=True):
     checks: tuple[int, ...]
     variables: tuple[int, ...]
     sibling_checks: tuple[int, ...]
+    gate: tuple[OpRef, ...]
 
 
 class Plan(Struct, frozen=True):
@@ -46,7 +47,7 @@ class Plan(Struct, frozen=True):
     edges: tuple[BlockRef, ...]
     compares: tuple[OpRef, ...]
     cuts: tuple[BlockRef, ...]
-    # Calls that are a frame of some state, and operations where a state ends.
+    # Calls that are a frame of some state, and operations where a state ends or a patch is passed.
     sites: tuple[OpRef, ...]
     arrivals: tuple[OpRef, ...]
     checks: tuple[Check, ...]
@@ -99,6 +100,7 @@ def plan(targets: Sequence[Target], program: Program, harnesses: Sequence[Sequen
                 checks=probes_of(checks(target, program)),
                 variables=tuple(variables.setdefault(ref, len(variables)) for ref in critical),
                 sibling_checks=probes_of(sibling_checks(target, program)),
+                gate=_block_starts(target.gate, program),
             )
         )
     runnable = sorted({function for graph in graphs for function in graph.reachable if function >= 0})
@@ -120,7 +122,7 @@ def plan(targets: Sequence[Target], program: Program, harnesses: Sequence[Sequen
         compares=tuple((f, op) for f in covered for op in compares(functions[f], is_library(f, program))),
         cuts=tuple((f, block) for f in _ancestors(ends_of_states, graphs) for block in crossings(f, flow)),
         sites=tuple(sorted(sites)),
-        arrivals=tuple(sorted({ref for goal in goals for ref in goal.aim[-1].frames[-1]})),
+        arrivals=tuple(sorted({ref for goal in goals for ref in (*goal.aim[-1].frames[-1], *goal.gate)})),
         checks=tuple(all_checks),
         variables=tuple(variables),
         indirect_calls=tuple(

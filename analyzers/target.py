@@ -55,5 +55,7 @@ class Target(Struct, frozen=True):
     # For a leak of what a wrapper returns: where the wrapper allocates other blocks, whose leak is another bug.
     scratch: tuple[Span, ...] = ()
     siblings: Siblings = Siblings()
+    # For a patch that a run can go round on its way to the guarded operations: those that show it did not.
+    gate: tuple[OpRef, ...] = ()
     # For a patch: it checks a depth before the calls among its operations, so a runaway recursion shows its bug.
     limits_depth: bool = False

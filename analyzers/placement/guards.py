@@ -10,7 +10,7 @@ import networkx as nx
 from analyzers.placement.code import Code, Listing, Parsed
 from analyzers.placement.expressions import LVALUES, Form, Node
 from analyzers.placement.folding import with_conversions
-from analyzers.placement.loops import Rounds, around_loop
+from analyzers.placement.nesting import ENDS_BLOCK, Rounds, around_loop, companion
 from analyzers.placement.operands import CAN_FAIL, operation
 from analyzers.placement.values import Touched, is_comparison, values_in
 from analyzers.program import Function, OpRef
@@ -27,6 +27,8 @@ class Guarded(NamedTuple):
     # Operations in the function where the changed lines end, and in its callees.
     own: list[Span]
     called: list[Span]
+    # A run that passes the change runs one of these.
+    gate: list[Span]
     # Whether `own` holds calls whose depth the change limits.
     recursion: bool = False
 
@@ -35,22 +37,27 @@ def follow(code: Code, listing: Listing, lines: range, changed: Sequence[Parsed]
     flow = _Flow(code)
     own: list[Span] = []
     calls: list[OpRef] = []
+    gate = [span for parsed in changed if parsed.all_refs for span in parsed.spans()]
+    ends_apart = not gate or any(parsed.keyword == "}" for parsed in changed)
     for parsed in changed:
         flow.uses(parsed, touched.arguments, 0)
     for function in _functions_at(code, listing, lines, changed):
         body = [parsed for parsed in code.body(function) if parsed.listing is listing]
         rest = [parsed for parsed in body if parsed.tokens[-1].line >= lines.start]
-        earlier = body[: len(body) - len(rest)]
+        earlier, later = body[: len(body) - len(rest)], [parsed for parsed in rest if parsed not in changed]
         blocks = _blocks_after(code, function, earlier, rest)
         reached = {parsed for parsed in rest if any(code.op(ref).block in blocks for ref in parsed.all_refs)}
         buffers = _buffers(code, function, touched.floored)
         own += flow.through(rest, reached, set(touched.values), 0, changed)
         own += [span for parsed in rest if parsed in reached for span in _reads_of(parsed, buffers)]
-        if rounds := around_loop(earlier, [parsed for parsed in rest if parsed not in changed], reached):
-            own += flow.next_round(rounds, reached, touched.values)
+        if rounds := around_loop(earlier, later, reached):
+            own += flow.next_round(rounds, reached, touched.tested)
         if touched.depths:
             calls += [ref for parsed in rest if parsed in reached for ref in parsed.all_refs if code.callees(ref)]
-    return Guarded([*own, *code.spans_of(calls)], flow.called, bool(calls))
+        if ends_apart:
+            beside = companion(body[: len(body) - len(later)], later)
+            gate += beside.spans() if beside else [*own, *code.spans_of(calls)]
+    return Guarded([*own, *code.spans_of(calls)], flow.called, gate, bool(calls))
 
 
 def taking(parsed: Parsed, token: int) -> list[Span]:
@@ -95,9 +102,9 @@ class _Flow:
             conditional = parsed.keyword in HEADERS or parsed.keyword == "else"
         return spans
 
-    def next_round(self, rounds: Rounds, reached: set[Parsed], touched: frozenset[str]) -> list[Span]:
+    def next_round(self, rounds: Rounds, reached: set[Parsed], tested: frozenset[str]) -> list[Span]:
         """A value that nothing uses in the rest of a loop's round is checked for the sake of the next."""
-        values = set(touched)
+        values = set(tested)
         if _Flow(self._code).through(rounds.ending, reached, values, 0, ()):
             return []
         return [span for parsed in rounds.opening for span in self.through([parsed], {parsed}, values, 0, ())]
@@ -182,7 +189,7 @@ def _functions_at(code: Code, listing: Listing, lines: range, changed: Sequence[
 
 def _blocks_after(code: Code, function: int, earlier: Sequence[Parsed], rest: Sequence[Parsed]) -> set[int]:
     """The blocks that can follow the change without going round an enclosing loop, as another `case` would."""
-    ends_block = bool(rest) and rest[0].keyword in ("}", "else", "case", "default")
+    ends_block = bool(rest) and rest[0].keyword in ENDS_BLOCK
     for parsed in reversed(earlier) if ends_block else rest:
         if blocks := [code.op(ref).block for ref in parsed.all_refs if ref[0] == function]:
             return _onward(code.program.functions[function], max(blocks) if ends_block else min(blocks))

@@ -21,6 +21,8 @@ _Fact = tuple[str, str, str]
 class Touched(Struct, frozen=True):
     # What the change checks, assigns, sizes or frees.
     values: frozenset[str]
+    # Those of them that it checks.
+    tested: frozenset[str]
     # What it newly passes to a call, or no longer does.
     arguments: frozenset[str]
     # What it compares so as to catch a value that is too small.
@@ -86,6 +88,8 @@ def _facts_of(tree: Tree) -> Iterator[_Fact]:
 
 def _operands(tree: Tree, node: Node) -> Iterator[tuple[str, Node]]:
     sign = tree.sign(node)
+    if is_comparison(tree, node) or _is_clause(tree, node):
+        yield "tested", node
     if is_comparison(tree, node):
         yield "values", node
         yield "floored", node.children[sign.startswith(">")]

@@ -91,8 +91,8 @@ class Confirmer:
             target = self.plan.target_of(goal)
             if self._applies(goal, conditions) and (found := match(target, crashes, scope)):
                 claims.append(Claim(goal, found.status, target.finding.id))
-                # A sibling's crash looks the same, so it also stands by itself unless the finding is proved.
-                if not goal.sibling_checks:
+                # Another bug's crash can look the same, so it also stands by itself unless the finding is proved.
+                if not (goal.sibling_checks or goal.gate):
                     explained.add(innermost(found.crash, scope))
         others = (crash for crash in self._plain(crashes, conditions) if innermost(crash, scope) not in explained)
         return claims + [Claim(None, None, self._crash_id(crash, conditions)) for crash in others]

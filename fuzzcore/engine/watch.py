@@ -19,6 +19,17 @@ CALL_COST = 24
 CERTAIN = Fault.NULL | Fault.FREED | Fault.BOUNDS | Fault.ZERO
 
 
+def certain_faults(atlas: Atlas, goal: Goal) -> dict[int, Fault]:
+    """For each of a goal's checks that raises no false alarm, the faults on which a sanitizer would end the run."""
+    plan, functions = atlas.plan, atlas.program.functions
+    checks = ((probe, plan.checks[probe].op, plan.checks[probe].measure) for probe in goal.checks)
+    return {
+        probe: faults(plan.target_of(goal)) & CERTAIN
+        for probe, (function, op), measure in checks
+        if measure in (Measure.ACCESS, Measure.DIVISOR) and functions[function].ops[op].kind != Kind.CALL
+    }
+
+
 class Watch:
     def __init__(self, atlas: Atlas, shared: Array) -> None:
         self.atlas, self.shared = atlas, shared
@@ -41,11 +52,8 @@ class Watch:
 
     def mark_fatal(self, goal: Goal, tripped: Collection[int]) -> None:
         """From now on, spend nothing on the rest of a run that hits this confirmed bug, and keep no such input."""
-        plan, functions = self.atlas.plan, self.atlas.program.functions
-        for probe in set(goal.checks).intersection(tripped):
-            (function, op), measure = plan.checks[probe].op, plan.checks[probe].measure
-            if measure in (Measure.ACCESS, Measure.DIVISOR) and functions[function].ops[op].kind != Kind.CALL:
-                self._fatal[probe] |= faults(plan.target_of(goal)) & CERTAIN
+        for probe, fatal in certain_faults(self.atlas, goal).items():
+            self._fatal[probe] |= fatal if probe in tripped else 0
         self.write()
 
     def rebalance(self, spent: int) -> None:

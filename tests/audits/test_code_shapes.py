@@ -291,3 +291,39 @@ def test_a_runaway_recursion_validates_the_patch_that_limits_its_depth_and_no_ot
     files = {"fuzz.c": source, "fix.diff": "".join(patches), "seed": "(" * 10_000}
     project = Project(tmp_path, files, reports=["fix.diff"], harnesses=[{"run": "./fuzz", "seeds": "seed"}])
     assert statuses(project.audit().findings) == ["validated", "reached", "reached"]
+
+
+def test_a_crash_that_goes_round_a_patch_or_comes_before_it_does_not_validate_it(tmp_path):
+    source = f"""{HEADERS}
+    volatile int sink;
+    static void branches(const uint8_t *data, const char *table) {{
+        int index;
+        if (data[1] & 1) {{
+            index = data[2] & 7;
+            sink = 1;
+        }} else {{
+            index = data[2] % 19;
+            sink = 2;
+        }}
+        sink = table[index];
+    }}
+    static void rounds(const uint8_t *data, const char *table) {{
+        int index = data[1] % 19;
+        for (int round = 0; round < 3; round++) {{
+            sink = table[index];
+            index = data[2] & 7;
+        }}
+    }}
+    {ENTRY} {{
+        char *table = calloc(16, 1);
+        if (size > 2) (data[0] & 1 ? branches : rounds)(data, table);
+        free(table);
+        return 0;
+    }}
+    """
+    ends = ["sink = 1;\n", "sink = 2;\n", "data[2] & 7;\n        }"]
+    checked = [source.replace(end, end.replace("\n", "\nif (index > 15) return;\n")) for end in ends]
+    patch = "".join(patch_of("fuzz.c", source, text) for text in checked)
+    done = Project(tmp_path, {"fuzz.c": source, "fix.diff": patch}, reports=["fix.diff"]).audit()
+    assert statuses(done.findings) == ["reached", "validated", "reached"]
+    assert "rounds" in [crash["function"] for crash in done.verdicts["other_crashes"]]

@@ -206,3 +206,18 @@ def test_a_changed_constant_guards_what_it_sizes_indexes_and_bounds(build):
 
 def test_an_access_in_a_macros_argument_is_guarded_unless_another_argument_can_fail_there_too(build):
     assert covered(build, check("i > 4", "    j += EITHER(a[i], 1);")) == ["j += EITHER(a[i], 1);"]
+
+
+@pytest.mark.parametrize(
+    ("before", "gate"),
+    [("    int k = i * 2;", []), ("            n = 1; // in a branch", ["n = 1; // in a branch"])],
+)
+def test_only_a_change_that_a_run_can_go_round_needs_a_witness(build, before, gate):
+    target = build.locate(check("i > 4", before))
+    lines = {build.program.functions[function].ops[at].line for function, at in target.gate}
+    assert target.states
+    assert [SOURCE.split("\n")[line - 1].strip() for line in lines] == gate
+
+
+def test_an_assignment_that_ends_a_round_does_not_guard_the_next(build):
+    assert not build.locate(change(SOURCE, SOURCE.replace("n = 5; // last\n", "n = 5; // last\ni = 0;\n"))).states

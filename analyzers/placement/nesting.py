@@ -1,12 +1,13 @@
-"""Finds the loop around a point of a function, from the braces of its statements."""
+"""What the braces tell about a point between two statements: what runs with it, and the loop that it is in."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from analyzers.placement.code import Parsed
 from analyzers.statements import HEADERS
 
 _LOOPS = frozenset({"for", "while", "do"})
+ENDS_BLOCK = frozenset({"}", "else", "case", "default"})
 _NESTING = {"{": 1, "}": -1}
 
 
@@ -17,15 +18,27 @@ class Rounds(NamedTuple):
     opening: Sequence[Parsed]
 
 
+def companion(before: Sequence[Parsed], after: Sequence[Parsed]) -> Parsed | None:
+    """The nearest statement with code that runs whenever this point does."""
+    for parsed in after:
+        if parsed.keyword in ENDS_BLOCK:
+            break
+        if parsed.all_refs:
+            return parsed
+    start = next(_open_braces(before), 0)
+    for parsed in reversed(_unconditional(before[start + 1 :])):
+        if parsed.tokens[-1].text == ":":
+            break
+        if parsed.all_refs and parsed.keyword != "}":
+            return parsed
+    return None
+
+
 def around_loop(before: Sequence[Parsed], after: Sequence[Parsed], reached: Container[Parsed]) -> Rounds | None:
     """None outside a loop, or on a way out of it. `reached` holds those of `after` that can follow this point."""
     exits = {"return", "goto", "throw", "break"}
-    depth = enclosing = 0
-    for at in reversed(range(1, len(before))):
-        depth += _NESTING.get(before[at].keyword, 0)
-        if depth <= enclosing:
-            continue
-        enclosing, header = depth, before[at - 1]
+    for depth, at in enumerate(_open_braces(before), 1):
+        header = before[at - 1]
         if header.keyword == "switch":
             exits.discard("break")
         elif header.keyword in _LOOPS:
@@ -35,6 +48,16 @@ def around_loop(before: Sequence[Parsed], after: Sequence[Parsed], reached: Cont
             condition = [header] if header.keyword == "while" else []
             return Rounds(ending, [*condition, *_unconditional(before[at + 1 :])])
     return None
+
+
+def _open_braces(before: Sequence[Parsed]) -> Iterator[int]:
+    """The positions of those that are still open, innermost first."""
+    depth = 0
+    for at in reversed(range(1, len(before))):
+        depth += _NESTING.get(before[at].keyword, 0)
+        if depth > 0:
+            depth = 0
+            yield at
 
 
 def _until_closed(statements: Sequence[Parsed], depth: int) -> Sequence[Parsed]:
