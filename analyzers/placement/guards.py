@@ -94,7 +94,9 @@ class _Flow:
             nesting += (parsed.keyword == "{") - (parsed.keyword == "}")
             outermost = min(outermost, nesting)
             if parsed in reached:
-                spans += self.uses(parsed, values, depth)
+                # What a changed statement assigns has not changed yet when that statement reads it.
+                results = {parsed.text(target) for target, _ in parsed.assignments()} if parsed in changed else set()
+                spans += self.uses(parsed, values - results, depth)
                 derived, replaced = _assigned(parsed, values)
                 if nesting == outermost and not conditional and parsed not in changed:
                     values -= replaced

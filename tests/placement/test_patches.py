@@ -91,6 +91,13 @@ int wrapped(char *a, char *b, int i, int j) {
     j += EITHER(a[i], b[j]);
     return EITHER(b[j], 1);
 }
+static int step(char *from, int at, int by) {
+    return from[at] + by;
+}
+int stepped(char *a, char *b, int i) {
+    i = step(a, i, 1);
+    return b[i];
+}
 """
 
 
@@ -221,3 +228,8 @@ def test_only_a_change_that_a_run_can_go_round_needs_a_witness(build, before, ga
 
 def test_an_assignment_that_ends_a_round_does_not_guard_the_next(build):
     assert not build.locate(change(SOURCE, SOURCE.replace("n = 5; // last\n", "n = 5; // last\ni = 0;\n"))).states
+
+
+def test_what_a_changed_statement_assigns_is_guarded_only_after_it(build):
+    found = change(SOURCE, SOURCE.replace("step(a, i, 1)", "step(a, i, 2)"))
+    assert covered(build, found) == ["i = step(a, i, 1);", "return b[i];"]
