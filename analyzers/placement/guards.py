@@ -10,9 +10,9 @@ import networkx as nx
 from analyzers.placement.code import Code, Listing, Parsed
 from analyzers.placement.expressions import LVALUES, Form, Node
 from analyzers.placement.folding import with_conversions
-from analyzers.placement.nesting import ENDS_BLOCK, Rounds, around_loop, companion
+from analyzers.placement.nesting import ENDS_BLOCK, Rounds, around_loop, chooser, companion, header_of_block
 from analyzers.placement.operands import CAN_FAIL, operation
-from analyzers.placement.values import Touched, is_comparison, values_in
+from analyzers.placement.values import Touched, is_comparison, tested_by, values_in
 from analyzers.program import Function, OpRef
 from analyzers.statements import HEADERS
 from analyzers.target import Span
@@ -38,7 +38,7 @@ def follow(code: Code, listing: Listing, lines: range, changed: Sequence[Parsed]
     own: list[Span] = []
     calls: list[OpRef] = []
     gate = [span for parsed in changed if parsed.all_refs for span in parsed.spans()]
-    ends_apart = not gate or any(parsed.keyword == "}" for parsed in changed)
+    ends_apart = touched.branches or not gate
     for parsed in changed:
         flow.uses(parsed, touched.arguments, 0)
     for function in _functions_at(code, listing, lines, changed):
@@ -48,14 +48,18 @@ def follow(code: Code, listing: Listing, lines: range, changed: Sequence[Parsed]
         blocks = _blocks_after(code, function, earlier, rest)
         reached = {parsed for parsed in rest if any(code.op(ref).block in blocks for ref in parsed.all_refs)}
         buffers = _buffers(code, function, touched.floored)
-        own += flow.through(rest, reached, set(touched.values), 0, changed)
+        values = set(touched.values)
+        # A way out of an `if` makes a check of its condition.
+        if touched.exits and (header := header_of_block(earlier)) and header.keyword == "if":
+            values |= tested_by(header)
+        own += flow.through(rest, reached, values, 0, changed)
         own += [span for parsed in rest if parsed in reached for span in _reads_of(parsed, buffers)]
         if rounds := around_loop(earlier, later, reached):
             own += flow.next_round(rounds, reached, touched.tested)
         if touched.depths:
             calls += [ref for parsed in rest if parsed in reached for ref in parsed.all_refs if code.callees(ref)]
         if ends_apart:
-            beside = companion(body[: len(body) - len(later)], later)
+            beside = chooser(earlier) if touched.branches else companion(body[: len(body) - len(later)], later)
             gate += beside.spans() if beside else [*own, *code.spans_of(calls)]
     return Guarded([*own, *code.spans_of(calls)], flow.called, gate, bool(calls))
 

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from analyzers.model import Change
 from analyzers.placement.expressions import LVALUES, Form, Node, Tree
+from analyzers.placement.nesting import EXITS, leaves_block, unconditional
 from analyzers.statements import HEADERS, Source
 
 _COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
@@ -29,12 +31,18 @@ class Touched(Struct, frozen=True):
     floored: frozenset[str]
     # What it compares in terms that suggest the depth of a recursion.
     depths: frozenset[str]
+    # It leaves the block that it starts in, as `} else {` or a new `case` does, and so acts on another way.
+    branches: bool = False
+    # It is a way out of its block that the other side lacks.
+    exits: bool = False
 
 
 def touched_by(change: Change) -> Touched:
     """Only what is on one side alone counts: the other clauses of a changed condition are not its business."""
-    old, new = (set(_facts(change, side)) for side in (change.removed, change.added))
-    return _touched(old ^ new)
+    sides = [list(_trees(change, side)) for side in (change.removed, change.added)]
+    old, new = ({fact for tree in side for fact in _facts_of(tree)} for side in sides)
+    exits = [any(tree.keyword in EXITS for tree in unconditional(side)) for side in sides]
+    return replace(_touched(old ^ new), branches=any(map(leaves_block, sides)), exits=exits[0] != exits[1])
 
 
 def touched_with(tree: Tree, constant: str) -> Touched:
@@ -43,9 +51,17 @@ def touched_with(tree: Tree, constant: str) -> Touched:
     return _touched(fact for fact in _facts_of(tree) if word.search(fact[1]))
 
 
+def tested_by(tree: Tree) -> frozenset[str]:
+    return _touched(_facts_of(tree)).tested
+
+
 def _touched(facts: Iterable[_Fact]) -> Touched:
     found = [(kind, value) for kind, _, value in facts]
-    return Touched(*(frozenset(value for kind, value in found if kind == field) for field in Touched.__struct_fields__))
+
+    def of(wanted: str) -> frozenset[str]:
+        return frozenset(value for kind, value in found if kind == wanted)
+
+    return Touched(of("values"), of("tested"), of("arguments"), of("floored"), of("depths"))
 
 
 def values_in(tree: Tree, node: Node) -> set[str]:
@@ -69,11 +85,10 @@ def is_comparison(tree: Tree, node: Node) -> bool:
     return node.form == Form.BINARY and tree.sign(node) in _COMPARISONS and len(node.children) == 2
 
 
-def _facts(change: Change, side: Sequence[str]) -> Iterator[_Fact]:
+def _trees(change: Change, side: Sequence[str]) -> Iterator[Tree]:
     source = Source("\n".join([*change.before, *side, *change.after]).encode(errors="replace"))
     first = len(change.before) + 1
-    for statement in source.statements_between(first, first + len(side) - 1):
-        yield from _facts_of(Tree(statement))
+    return map(Tree, source.statements_between(first, first + len(side) - 1))
 
 
 def _facts_of(tree: Tree) -> Iterator[_Fact]:

@@ -98,6 +98,25 @@ int stepped(char *a, char *b, int i) {
     i = step(a, i, 1);
     return b[i];
 }
+int chosen(char *a, int i, int kind) {
+    if (kind > 9) {
+        i &= 1; // if
+    } else if (kind > 8) {
+        i &= 2; // else if
+    }
+    switch (kind) {
+    case 1:
+        i &= 3; // case
+    }
+    return a[i];
+}
+int warned(char *a, char *b, int i, int j) {
+    if (i > 4) {
+        j = 0; // warn
+    }
+    j = b[j];
+    return a[i];
+}
 """
 
 
@@ -216,13 +235,20 @@ def test_an_access_in_a_macros_argument_is_guarded_unless_another_argument_can_f
 
 
 @pytest.mark.parametrize(
-    ("before", "gate"),
-    [("    int k = i * 2;", []), ("            n = 1; // in a branch", ["n = 1; // in a branch"])],
+    ("after", "added", "gate"),
+    [
+        ("if (kind > 9) {\n", "if (i > 4) return -1;", ["i &= 1; // if"]),
+        ("i &= 2; // else if\n", "if (i > 4) return -1;", ["i &= 2; // else if"]),
+        ("i &= 3; // case\n", "if (i > 4) return -1;", ["i &= 3; // case"]),
+        ("int chosen(char *a, int i, int kind) {\n", "if (i > 4) return -1;", []),
+        ("i &= 2; // else if\n", "} else {\ni = 0;", []),
+        ("i &= 3; // case\n", "break;\ndefault: i = 0;", []),
+    ],
 )
-def test_only_a_change_that_a_run_can_go_round_needs_a_witness(build, before, gate):
-    target = build.locate(check("i > 4", before))
+def test_only_a_change_that_a_run_can_go_round_needs_a_witness(build, after, added, gate):
+    target = build.locate(change(SOURCE, SOURCE.replace(after, f"{after}{added}\n")))
     lines = {build.program.functions[function].ops[at].line for function, at in target.gate}
-    assert target.states
+    assert own(target).function == "chosen"
     assert [SOURCE.split("\n")[line - 1].strip() for line in lines] == gate
 
 
@@ -233,3 +259,9 @@ def test_an_assignment_that_ends_a_round_does_not_guard_the_next(build):
 def test_what_a_changed_statement_assigns_is_guarded_only_after_it(build):
     found = change(SOURCE, SOURCE.replace("step(a, i, 1)", "step(a, i, 2)"))
     assert covered(build, found) == ["i = step(a, i, 1);", "return b[i];"]
+
+
+def test_a_new_way_out_of_an_if_guards_what_its_condition_tests(build):
+    found = change(SOURCE, SOURCE.replace("// warn\n", "// warn\nreturn -1;\n"))
+    assert covered(build, found) == ["return a[i];"]
+    assert build.locate(found).gate
