@@ -40,7 +40,7 @@ def follow(code: Code, listing: Listing, lines: range, changed: Sequence[Parsed]
     gate = [span for parsed in changed if parsed.all_refs for span in parsed.spans()]
     ends_apart = touched.branches or not gate
     for parsed in changed:
-        flow.uses(parsed, touched.arguments, 0)
+        flow.uses(parsed, touched.arguments | touched.tested, 0)
     for function in _functions_at(code, listing, lines, changed):
         body = [parsed for parsed in code.body(function) if parsed.listing is listing]
         rest = [parsed for parsed in body if parsed.tokens[-1].line >= lines.start]

@@ -265,3 +265,8 @@ def test_a_new_way_out_of_an_if_guards_what_its_condition_tests(build):
     found = change(SOURCE, SOURCE.replace("// warn\n", "// warn\nreturn -1;\n"))
     assert covered(build, found) == ["return a[i];"]
     assert build.locate(found).gate
+
+
+def test_what_a_change_checks_is_guarded_in_the_changed_statement_that_assigns_it(build):
+    found = change(SOURCE, SOURCE.replace("i = step(a, i, 1)", "if (i < 4) i = step(a, i, 2)"))
+    assert covered(build, found) == ["return from[at] + by;", "i = step(a, i, 1);", "return b[i];"]
